@@ -1,0 +1,31 @@
+"""Names for the array types that cross module borders."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Bools = NDArray[np.bool_]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+
+
+def offsets(sizes: Array) -> Longs:
+    """The CSR row pointer of rows of these sizes."""
+    indptr = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=indptr[1:])
+    return indptr
+
+
+def row_of_entries(indptr: Longs) -> Ints:
+    return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
+
+
+def entries_of_rows(indptr: Longs, rows: Array) -> tuple[Longs, Longs]:
+    """The row pointer of the chosen rows, and where their entries are."""
+    sizes = indptr[rows + 1] - indptr[rows]
+    chosen = offsets(sizes)
+    return chosen, np.arange(chosen[-1]) + np.repeat(indptr[rows] - chosen[:-1], sizes)

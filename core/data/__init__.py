@@ -1,0 +1,1 @@
+"""Events, ids, the rating scale and histories."""

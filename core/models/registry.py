@@ -1,0 +1,45 @@
+"""Every model, by name. Modules load on first use, so a command pays only for what it trains."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from likewise.core.errors import InputError
+
+if TYPE_CHECKING:
+    from likewise.core.models.base import Model
+
+_CLASSES = {
+    "auto": "auto.model.Auto",
+    "kl-als": "kl_als.KlAls",
+    "subspace": "subspace.model.Subspace",
+    "als": "als.Als",
+    "ials": "ials.Ials",
+    "popular": "popular.Popular",
+    "linear": "linear.Linear",
+    "sequence": "sequence.Sequence",
+    "trending": "trending.Trending",
+    "item-cf": "baselines.item_cf.ItemCf",
+    "user-cf": "baselines.user_cf.UserCf",
+    "kmeans": "baselines.kmeans.KMeans",
+    "nmf": "baselines.nmf.Nmf",
+}
+MODEL_NAMES = tuple(_CLASSES)
+DEFAULT_MODELS = MODEL_NAMES[:6]
+FALLBACK = "popular"
+
+
+def check_model_name(name: str) -> str:
+    if name not in _CLASSES:
+        raise InputError(f"unknown model {name!r:.60}; choose from {', '.join(MODEL_NAMES)}", field="model")
+    return name
+
+
+def model_class(name: str) -> "type[Model[Any]]":
+    module, _, attribute = _CLASSES[check_model_name(name)].rpartition(".")
+    found: type[Model[Any]] = getattr(import_module(f"likewise.core.models.{module}"), attribute)
+    return found
+
+
+def load_all() -> None:
+    for name in MODEL_NAMES:
+        model_class(name)

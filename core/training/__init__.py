@@ -1,0 +1,1 @@
+"""Stages, the executor that runs their shards, and what a training yields."""

@@ -1,0 +1,96 @@
+"""What a training yields: models over the same columns, as arrays and JSON."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from likewise.core.arrays import Array, Floats
+from likewise.core.data.events import EventLog
+from likewise.core.data.scale import Scale
+from likewise.core.errors import ConflictError
+from likewise.core.models.base import Fitted, Model
+from likewise.core.models.registry import FALLBACK, check_model_name, model_class
+
+
+@dataclass(frozen=True)
+class ModelSet:
+    models: Mapping[str, Model[Any]]
+    """Parts come before the models that call them."""
+    offered: tuple[str, ...]
+    """Those that users may ask for; the first is the default."""
+    n_users: int
+    n_columns: int
+    scale: Scale
+
+    @classmethod
+    def of(cls, chosen: Mapping[str, Model[Any]], offered: tuple[str, ...], log: EventLog) -> "ModelSet":
+        models: dict[str, Model[Any]] = {}
+
+        def add(model: Model[Any]) -> None:
+            for part in model.parts.values():
+                add(part)
+            models.setdefault(model.name, model)
+
+        for model in chosen.values():
+            add(model)
+        return cls(models, offered, log.n_users, log.n_items, log.scale)
+
+    def model(self, name: str | None = None) -> Model[Any]:
+        name = check_model_name(name or self.offered[0])
+        if name not in self.offered:
+            raise ConflictError(
+                f"model {name!r} was not trained; add it to the `models` setting (LIKEWISE_MODELS) and train again"
+            )
+        return self.models[name]
+
+    @property
+    def popularity(self) -> Floats:
+        return self.models[FALLBACK].arrays["popularity"]
+
+    def arrays(self) -> dict[str, Array]:
+        """By names that can be file names."""
+        return {f"{name}.{key}": array for name, model in self.models.items() for key, array in model.arrays.items()}
+
+    def manifest(self) -> dict[str, Any]:
+        models = [
+            {
+                "name": name,
+                "params": model.params.model_dump(mode="json"),
+                "facts": model.facts,
+                "parts": model.fitted.parts,
+                "arrays": list(model.arrays),
+            }
+            for name, model in self.models.items()
+        ]
+        sizes = {"n_users": self.n_users, "n_columns": self.n_columns}
+        return {
+            "models": models,
+            "offered": self.offered,
+            "scale": [self.scale.low, self.scale.high],
+            **sizes,
+        }
+
+    @classmethod
+    def restore(cls, manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> "ModelSet":
+        models: dict[str, Model[Any]] = {}
+        for entry in manifest["models"]:
+            name, kind = entry["name"], model_class(entry["name"])
+            own = {key: np.asarray(arrays[f"{name}.{key}"]) for key in entry["arrays"]}
+            parts = {part: models[part] for part in entry["parts"]}
+            models[name] = kind(kind.params_class(**entry["params"]), Fitted(own, entry["facts"], tuple(parts)), parts)
+        sizes = manifest["n_users"], manifest["n_columns"]
+        return cls(models, tuple(manifest["offered"]), *sizes, Scale(*manifest["scale"]))
+
+    def without_users(self, rows: Array) -> "ModelSet":
+        """The same models, in which these users of the training log are nobody's neighbour."""
+        arrays = self.arrays()
+        for key in [key for key in arrays if key.endswith(".present")]:
+            arrays[key] = arrays[key].copy()
+            arrays[key][rows] = False
+        return self.restore(self.manifest(), arrays)
+
+    def summary(self) -> list[str]:
+        """What tuning chose and what each part added, as lines to print."""
+        return [line for model in self.models.values() for line in model.facts.get("summary", ())]

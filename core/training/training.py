@@ -1,0 +1,60 @@
+"""One training: its data, and the models fitted to it so far."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from likewise.core.arrays import Ints
+from likewise.core.data.events import EventLog
+from likewise.core.data.histories import Histories
+from likewise.core.models.base import Model
+from likewise.core.models.registry import FALLBACK, model_class
+from likewise.core.training.executor import Executor
+from likewise.core.training.model_set import ModelSet
+from likewise.core.training.plan import Plan
+
+
+@dataclass(frozen=True)
+class WarmStart:
+    """An earlier training, whose tuning is reused and whose factors are the starting point."""
+
+    models: ModelSet
+    old_column: Ints
+    """For each column of the new training, its column in the earlier one, or -1."""
+
+
+class Training:
+    """Models ask here for the models that they build on, so that each is fitted once."""
+
+    def __init__(self, standing: EventLog, plan: Plan, executor: Executor, warm: WarmStart | None = None) -> None:
+        self.log = standing
+        self.plan = plan
+        self.executor = executor
+        self.warm = warm
+        self.tuned: dict[str, Mapping[str, Any]] = {}
+        self.models: dict[str, Model[Any]] = {}
+
+    @cached_property
+    def histories(self) -> Histories:
+        return Histories.of(self.log)
+
+    def model(self, name: str) -> Model[Any]:
+        if name not in self.models:
+            self.models[name] = self.fit(name, self.tuned.get(name, {}))
+        return self.models[name]
+
+    def fit(self, name: str, tuned: Mapping[str, Any]) -> Model[Any]:
+        """Fit a model without keeping it."""
+        kind, params = model_class(name), self.plan.params(name, tuned)
+        fitted = kind.fit(self, params)
+        return kind(params, fitted, {part: self.model(part) for part in fitted.parts})
+
+
+def train_models(standing: EventLog, plan: Plan, executor: Executor, warm: WarmStart | None = None) -> ModelSet:
+    """Train the plan's models on standing events whose items are columns."""
+    training = Training(standing, plan, executor, warm)
+    # `auto` goes first, because the others take their settings from its tuning.
+    offered = tuple(dict.fromkeys((*plan.models, FALLBACK)))
+    chosen = {name: training.model(name) for name in sorted(offered, key=lambda name: name != "auto")}
+    return ModelSet.of(chosen, offered, standing)

@@ -24,3 +24,4 @@ class OperatingSettings(BaseModel):
     )
     model_settings: dict[str, Any] = Field({}, description='Fixed settings, such as {"ials.factors": 128}.')
     goal: str | None = Field(None, description="What counts as a hit in tuning: rating, any, or an event type.")
+    retrain: bool = Field(True, description="Train in the background, when enough is new or on the schedule.")

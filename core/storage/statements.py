@@ -1,0 +1,94 @@
+"""Statements that are compiled once and run on the driver's connection, where SQLAlchemy's work per call would show."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pydantic_core import to_json
+from sqlalchemy import ClauseElement, ColumnElement, Connection, Table, bindparam
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+
+class Statement:
+    """Parameters are `bindparam`s, given by name. Rows are the driver's plain tuples."""
+
+    def __init__(self, clause: ClauseElement) -> None:
+        self.clause = clause
+        self._compiled: dict[bool, tuple[str, Sequence[str], Mapping[str, Any]]] = {}
+
+    def _compile(self, is_sqlite: bool) -> tuple[str, Sequence[str], Mapping[str, Any]]:
+        if is_sqlite not in self._compiled:
+            dialect = sqlite.dialect() if is_sqlite else postgresql.psycopg.dialect(paramstyle="format")
+            compiled = self.clause.compile(dialect=dialect)
+            assert isinstance(compiled, SQLCompiler)
+            self._compiled[is_sqlite] = compiled.string, compiled.positiontup or (), compiled.params or {}
+        return self._compiled[is_sqlite]
+
+    def bound(self, is_sqlite: bool, values: Mapping[str, Any]) -> tuple[str, list[Any]]:
+        sql, names, constants = self._compile(is_sqlite)
+        return sql, [values[name] if name in values else constants[name] for name in names]
+
+    def run(self, connection: Connection, **values: Any) -> Any:
+        """The driver's cursor."""
+        return _driver(connection).execute(*self.bound(is_sqlite(connection), values))
+
+    def run_many(self, connection: Connection, rows: Iterable[Sequence[Any]]) -> None:
+        """Each row has the parameters in the order in which the SQL names them."""
+        _driver(connection).cursor().executemany(self._compile(is_sqlite(connection))[0], rows)
+
+    def stream(self, connection: Connection, **values: Any) -> Iterable[Any]:
+        """Rows that are never all in memory."""
+        if is_sqlite(connection):
+            rows: Iterable[Any] = self.run(connection, **values)
+            return rows
+        return _stream(_driver(connection), *self.bound(False, values))
+
+
+def _stream(driver: Any, sql: str, parameters: list[Any]) -> Iterable[Any]:
+    with driver.cursor("stream", binary=True) as cursor:
+        cursor.execute(sql, parameters)
+        while rows := cursor.fetchmany(20_000):
+            yield from rows
+
+
+def is_sqlite(connection: Connection) -> bool:
+    return connection.dialect.name == "sqlite"
+
+
+def _driver(connection: Connection) -> Any:
+    return connection.connection.driver_connection
+
+
+def insert_rows(connection: Connection, table: Table, columns: Iterable[str], rows: Iterable[Sequence[Any]]) -> None:
+    names = [f'"{name}"' for name in columns]
+    target = f"{table.name} ({', '.join(names)})"
+    if is_sqlite(connection):
+        _driver(connection).executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(names))})", rows)
+        return
+    with _driver(connection).cursor().copy(f"COPY {target} FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+class _Among(FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_Among)
+def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"{column} IN (SELECT value FROM json_each({values}))"
+    kind = next(iter(element.clauses)).type.compile(compiler.dialect)
+    return f"{column} = ANY (ARRAY(SELECT json_array_elements_text({values}::json)::{kind}))"
+
+
+def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
+    """`column IN (...)`, for any number of values in one parameter: give it `listed(values)`."""
+    return _Among(column, bindparam(name, None))
+
+
+def listed(values: Iterable[Any]) -> str:
+    return to_json(list(values)).decode()

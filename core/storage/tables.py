@@ -1,0 +1,153 @@
+"""The tables of events, users, items and traffic. Every key is handed out under the write lock, never twice."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    PrimaryKeyConstraint,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData()
+
+USERS_PER_BLOCK = 1024
+LOADING, SETTLING, DONE = "loading", "settling", "done"
+
+# One row, so that a request learns in one statement what its answer depends on.
+state = Table(
+    "state",
+    metadata,
+    Column("token", Text, primary_key=True),  # tells this database's cache entries from another's
+    Column("active_version", Integer),
+    Column("epoch", BigInteger, nullable=False),  # changes with imports, deletions and erasures
+    Column("catalogue_revision", BigInteger, nullable=False),
+    Column("catalogue_floor", BigInteger, nullable=False),  # the revision at which rows were last removed
+    Column("synced", Boolean, nullable=False),  # only the catalogue's items are eligible
+    Column("accepted", BigInteger, nullable=False),
+    Column("arrivals", BigInteger, nullable=False),
+    Column("next_user", Integer, nullable=False),
+    Column("next_item", Integer, nullable=False),
+    Column("erasures", Integer, nullable=False),
+    Column("scrubbed", Integer, nullable=False),  # the erasures that have left the database's files too
+    Column("scale_low", Double),
+    Column("scale_high", Double),
+)
+
+users = Table(
+    "users",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("written", BigInteger, nullable=False),  # no fewer than the user's events
+    Column("latest", Double, nullable=False),  # no earlier than any of them
+    Index("users_by_id", "id", unique=True),
+)
+
+erased_users = Table("erased_users", metadata, Column("key", Integer, primary_key=True, autoincrement=False))
+
+items = Table(
+    "items",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False),
+    Column("revision", BigInteger),  # NULL while only an unfinished import names the item
+    Column("record", Text),  # JSON; NULL if only events name the item
+    Column("group_id", Text),
+    Column("absent", Boolean, nullable=False),  # from the last full export
+    Column("deleted", Boolean, nullable=False),
+    Index("items_by_id", "id", unique=True),
+    Index("items_by_revision", "revision"),
+)
+
+event_types = Table(
+    "event_types",
+    metadata,
+    Column("key", SmallInteger, primary_key=True, autoincrement=False),
+    Column("name", Text, nullable=False),
+)
+
+# In SQLite the rows lie in the order of the primary key, so a history is one short scan.
+events = Table(
+    "events",
+    metadata,
+    Column("user_key", Integer, nullable=False),
+    Column("item_key", Integer, nullable=False),
+    Column("type_key", SmallInteger, nullable=False),
+    Column("id", Text, nullable=False),  # empty if there is none
+    Column("time", Double, nullable=False),  # minus infinity if there is none
+    Column("import_id", Integer, nullable=False),  # zero if it came by HTTP
+    Column("value", Double, nullable=False),  # the rating, or else the count
+    Column("arrival", BigInteger, nullable=False),
+    Column("hour", Integer),  # no later than the event, and NULL if that was already old when it came
+    Column("basket", Text),
+    Column("request_id", Text),
+    PrimaryKeyConstraint("user_key", "item_key", "type_key", "id", "time", "import_id"),
+    # Led by a block of users, so that an import, which goes user by user, writes to a few pages at a time.
+    Index("events_by_item", text(f"(user_key / {USERS_PER_BLOCK})"), "item_key"),
+    *(
+        Index(f"events_by_{name}", name, sqlite_where=text(given), postgresql_where=text(given))
+        for name, given in {
+            "id": "id <> ''",
+            "hour": "hour IS NOT NULL",
+            "request_id": "request_id IS NOT NULL",
+        }.items()
+    ),
+    sqlite_with_rowid=False,
+)
+
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("source", Text, nullable=False),
+    Column("state", Text, nullable=False),  # LOADING: its rows are invisible. SETTLING: those they replace remain.
+    Column("accepted", BigInteger, nullable=False),
+    Column("touched_at", Double, nullable=False),
+    Index("imports_by_state", "state"),
+)
+
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("key_digest", Text, primary_key=True),
+    Column("body_digest", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+# An arm is one way of making lists. A list's request id starts with its arm's id.
+arms = Table(
+    "arms",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("version", Text),
+    Column("placement", Text),
+    Column("split", Boolean, nullable=False),
+)
+
+traffic = Table(
+    "traffic",
+    metadata,
+    Column("minute", Integer, primary_key=True, autoincrement=False),
+    Column("arm_id", Text, primary_key=True),
+    Column("lists", BigInteger, nullable=False),
+    Column("cache_hits", BigInteger, nullable=False),
+    Column("fallbacks", BigInteger, nullable=False),
+)
+
+# Counts by minute: of events received, and of lists by how long they took.
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("minute", Integer, primary_key=True, autoincrement=False),
+    Column("name", Text, primary_key=True),
+    Column("count", BigInteger, nullable=False),
+)

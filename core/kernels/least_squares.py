@@ -1,0 +1,81 @@
+"""The ALS half-step, for users and items, ratings and implicit events, training and serving."""
+
+import numpy as np
+
+from likewise.core.arrays import Floats, Ints, Longs
+from likewise.core.kernels.compile import kernel
+from likewise.core.kernels.vectors import Width, load, prefetch, store, total
+
+_AHEAD = 12
+# A residual this far below its start is as good as exact.
+_SOLVED = np.float32(1e-6)
+
+
+@kernel
+def solve_rows(
+    indptr: Longs,
+    column: Ints,
+    weight: Floats,
+    target: Floats,
+    other: Floats,
+    rows: Floats,
+    prior: Floats,
+    row_load: Floats,
+    steps: int,
+    width: Width,
+) -> float:
+    """Move each row x towards the solution of (D + Σ w·y·yᵀ) x = Σ t·y, and return by how much the loss fell.
+
+    The sums run over the row's entries, with y a row of `other`. D is diagonal: prior[0] + prior[1]·row_load.
+    Where prior[2] is 0 and not 1, x keeps its value. Conjugate gradients, preconditioned by the diagonal.
+    """
+    fall = 0.0
+    last = len(column) - 1
+    for row in range(len(rows)):
+        # Unsigned, so that numba leaves out its test for negative indices.
+        start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+        x = load(rows, row, width)
+        ridge = load(prior, 0, width) + load(prior, 1, width) * row_load[row]
+        diagonal = ridge
+        residual = ridge * x * -1.0
+        for at in range(start, stop):
+            prefetch(other, column[np.uint64(min(np.int64(at) + _AHEAD, last))], width)
+            y = load(other, column[at], width)
+            weighted = y * weight[at]
+            residual = residual + y * (target[at] - total(weighted * x))
+            diagonal = diagonal + weighted * y
+        inverse = load(prior, 2, width) / diagonal
+        direction = residual * inverse
+        size = first_size = total(residual * direction)
+        for step in range(steps):
+            if size <= first_size * _SOLVED:
+                break
+            product = ridge * direction
+            for at in range(start, stop):
+                y = load(other, column[at], width)
+                product = product + y * (weight[at] * total(y * direction))
+            curvature = total(product * direction)
+            if not curvature > 0:
+                break
+            length = size / curvature
+            x = x + direction * length
+            fall += length * size
+            if step + 1 < steps:
+                residual = residual - product * length
+                scaled = residual * inverse
+                previous, size = size, total(residual * scaled)
+                direction = scaled + direction * (size / previous)
+        store(rows, row, x)
+    return fall
+
+
+@kernel
+def pair_products(left: Floats, right: Floats, rows: Ints, columns: Ints) -> Floats:
+    products = np.empty(len(rows), np.float32)
+    for at in range(len(rows)):
+        x, y = left[rows[at]], right[columns[at]]
+        product = np.float32(0)
+        for factor in range(len(x)):
+            product += x[factor] * y[factor]
+        products[at] = product
+    return products

@@ -1,0 +1,62 @@
+"""Products with sparse rows."""
+
+import numpy as np
+
+from likewise.core.arrays import Floats, Ints, Longs
+from likewise.core.kernels.compile import kernel
+
+
+@kernel
+def transpose(indptr: Longs, column: Ints, value: Floats, n_columns: int) -> tuple[Longs, Ints, Floats]:
+    starts = np.zeros(n_columns + 1, np.int64)
+    for j in column:
+        starts[j + 1] += 1
+    for j in range(n_columns):
+        starts[j + 1] += starts[j]
+    free = starts.copy()
+    rows, values = np.empty(len(column), np.int32), np.empty(len(column), np.float32)
+    for row in range(len(indptr) - 1):
+        for at in range(indptr[row], indptr[row + 1]):
+            place = free[column[at]]
+            rows[place], values[place] = row, value[at]
+            free[column[at]] = place + 1
+    return starts, rows, values
+
+
+@kernel
+def spread(indptr: Longs, column: Ints, weight: Floats, neighbor: Ints, strength: Floats, unreached: float) -> Floats:
+    """For each row, Σ weight·strength over the neighbours of its columns. A neighbour of -1 ends a list."""
+    sums = np.zeros((len(indptr) - 1, len(neighbor)), np.float32)
+    for row in range(len(sums)):
+        out = sums[row]
+        for at in range(indptr[row], indptr[row + 1]):
+            if weight[at] == 0:
+                continue
+            others, strengths, factor = neighbor[column[at]], strength[column[at]], weight[at]
+            for place in range(len(others)):
+                if others[place] < 0:
+                    break
+                out[np.uint32(others[place])] += factor * strengths[place]
+        if unreached != 0:
+            for j in range(len(out)):
+                out[j] = out[j] if out[j] != 0 else np.float32(unreached)
+    return sums
+
+
+@kernel
+def sum_rows(indptr: Longs, column: Ints, weight: Floats, matrix: Floats) -> Floats:
+    """Sparse rows times a dense matrix, four of its rows at a time to spare stores."""
+    sums = np.zeros((len(indptr) - 1, matrix.shape[1]), np.float32)
+    for row in range(len(sums)):
+        out, at, stop = sums[row], indptr[row], indptr[row + 1]
+        while at + 4 <= stop:
+            a, b, c, d = matrix[column[at]], matrix[column[at + 1]], matrix[column[at + 2]], matrix[column[at + 3]]
+            wa, wb, wc, wd = weight[at], weight[at + 1], weight[at + 2], weight[at + 3]
+            for j in range(len(out)):
+                out[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
+            at += 4
+        for rest in range(at, stop):
+            a, wa = matrix[column[rest]], weight[rest]
+            for j in range(len(out)):
+                out[j] += wa * a[j]
+    return sums

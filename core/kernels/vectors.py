@@ -1,0 +1,147 @@
+"""A row of float32 as one SIMD value, for use inside kernels.
+
+numba vectorises loops, but keeps their operands in memory. A value whose width is part of its type stays in
+registers, and LLVM splits it into whatever registers the processor has. Kernels learn the width from a tuple
+that `width_of` makes, and are compiled once for each.
+
+numba's cache does not notice edits to this file: delete `__pycache__` after one.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from likewise.core.arrays import Floats
+
+LANES = 16
+Width = tuple[int, ...]
+_FLAGS = ("reassoc", "contract", "nsz")
+_LINE_BYTES = 64
+
+
+def padded(size: int) -> int:
+    return -(-size // LANES) * LANES
+
+
+def width_of(size: int) -> Width:
+    return (0,) * (size // LANES)
+
+
+def aligned_rows(rows: int, size: int) -> Floats:
+    """An uninitialised matrix that starts on a cache line, so that no load straddles two."""
+    spare = np.empty(rows * size + LANES, np.float32)
+    skip = -spare.ctypes.data % _LINE_BYTES // spare.itemsize
+    return spare[skip : skip + rows * size].reshape(rows, size)
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, size: int) -> None:
+        self.size = size
+        super().__init__(f"Vector({size})")
+
+
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.size))
+
+
+register_model(Vector)(_VectorModel)
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+
+
+def _row_pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    matrix = context.make_array(signature.args[0])(context, builder, args[0])
+    row = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.gep(matrix.data, [builder.mul(row, builder.extract_value(matrix.shape, 1))])
+
+
+def _is_matrix(matrix: Any) -> bool:
+    return (matrix.dtype, matrix.ndim, matrix.layout) == (types.float32, 2, "C")
+
+
+def _pick(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
+
+
+@_intrinsic
+def load(_: Any, matrix: Any, row: Any, width: Any) -> Any:
+    vector = Vector(len(width) * LANES)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_value_type(vector)
+        pointer = builder.bitcast(_row_pointer(context, builder, signature, args), kind.as_pointer())
+        return builder.load(pointer, align=4)
+
+    return (vector(matrix, row, width), generate) if _is_matrix(matrix) else None
+
+
+@_intrinsic
+def store(_: Any, matrix: Any, row: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = builder.bitcast(_row_pointer(context, builder, signature, args), args[2].type.as_pointer())
+        builder.store(args[2], pointer, align=4)
+
+    return (types.void(matrix, row, vector), generate) if _is_matrix(matrix) else None
+
+
+@_intrinsic
+def prefetch(_: Any, matrix: Any, row: Any, width: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        start = _row_pointer(context, builder, signature, args)
+        for line in range(len(width)):
+            pointer = builder.bitcast(builder.gep(start, [word(line * LANES)]), cgutils.voidptr_t)
+            builder.call(fetch, [pointer, word(0), word(3), word(1)])  # read, keep close, data
+
+    return types.void(matrix, row, width), generate
+
+
+@_intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums = _pick(builder, args[0], list(range(LANES)))
+        for start in range(LANES, vector.size, LANES):
+            sums = builder.fadd(sums, _pick(builder, args[0], list(range(start, start + LANES))), flags=_FLAGS)
+        while half := sums.type.count // 2:
+            low, high = _pick(builder, sums, list(range(half))), _pick(builder, sums, list(range(half, 2 * half)))
+            sums = builder.fadd(low, high, flags=_FLAGS)
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(vector), generate
+
+
+def _define(operation: Callable[..., Any], instruction: str) -> None:
+    """Lane by lane, between a vector and a vector or a number."""
+
+    @_intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            other = args[1]
+            if not isinstance(right, Vector):
+                number = context.cast(builder, other, right, types.float32)
+                first = builder.insert_element(ir.Constant(args[0].type, ir.Undefined), number, ir.IntType(32)(0))
+                other = _pick(builder, first, [0] * left.size)
+            return getattr(builder, instruction)(args[0], other, flags=_FLAGS)
+
+        return left(left, right), generate
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # numba wants the lambda's signature, to the letter
+        return (lambda left, right: apply(left, right)) if isinstance(left, Vector) else None
+
+    overload(operation)(choose)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

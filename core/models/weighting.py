@@ -1,0 +1,39 @@
+"""How ratings, counts and event types become weights."""
+
+from pydantic import Field
+
+from likewise.core.arrays import Floats
+from likewise.core.data.histories import Histories
+from likewise.core.data.matrix import Matrix
+from likewise.core.kernels.weights import interest
+from likewise.core.models.base import NO_SCORE, Params
+
+
+class WeightedParams(Params):
+    rating_slope: float = Field(
+        0.4, ge=0, le=1, description="How much less the lowest rating that is no dislike weighs than the top one."
+    )
+    type_power: float = Field(1.0, ge=0, le=4, description="Event types' weights are raised to this power.")
+    count_power: float = Field(1.0, ge=0, le=4, description="A count c weighs (1 + ln c) to this power.")
+    dislike_weight: float = Field(
+        0.2, ge=0, le=1, description="In training, how far a dislike still shows which items go together."
+    )
+
+    def training_matrix(self, histories: Histories) -> Matrix:
+        return self._matrix(histories, self.dislike_weight).without_zeros()
+
+    def interests(self, histories: Histories) -> Matrix:
+        """The histories to score. A dislike weighs nothing, so it never promotes its neighbours."""
+        return self._matrix(histories, 0.0)
+
+    def _matrix(self, h: Histories, dislike: float) -> Matrix:
+        shape = (dislike, self.rating_slope, self.type_power, self.count_power)
+        limits = (float(h.scale.disliked_below), float(h.scale.high))
+        return Matrix.of(h, interest(h.indptr, h.rating, h.strength, h.count, *limits, *shape))
+
+
+def blank_empty_rows(scores: Floats, rows: Matrix) -> Floats:
+    """Mark the scores of the rows without entries as saying nothing."""
+    if len(scores) > 1 or not len(rows.column):
+        scores[rows.sizes == 0] = NO_SCORE
+    return scores

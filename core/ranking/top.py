@@ -39,6 +39,12 @@ class Lists(NamedTuple):
         """From 1."""
         return np.arange(1, len(self.column) + 1) - np.repeat(self.indptr[:-1], np.diff(self.indptr))
 
+    def padded(self, n: int) -> Ints:
+        """As (rows, n) columns, for metrics. Short rows end in -1."""
+        table = np.full((len(self.indptr) - 1, n), -1, np.int32)
+        table[self.row, self.rank - 1] = self.column
+        return table
+
 
 class Popularity:
     """The order that breaks ties and fills the places that a model has no score for."""

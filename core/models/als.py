@@ -38,11 +38,11 @@ _CONTEXT_ITERATIONS = 4
 
 class AlsParams(AlternatingParams):
     factors: int = Field(30, ge=1, le=1024, description="The length of each user's and item's vector, without biases.")
-    regularization: float = Field(12.0, gt=0, description="The penalty on a vector's squared length.")
-    regularization_per_rating: float = Field(0.04, ge=0, description="Added to it for each rating of the row.")
+    regularization: float = Field(14.0, gt=0, description="The penalty on a vector's squared length.")
+    regularization_per_rating: float = Field(0.025, ge=0, description="Added to it for each rating of the row.")
     bias_regularization: float = Field(3.0, gt=0, description="The penalty on a squared bias.")
     context: int = Field(16, ge=0, le=256, description="Features of who rated what, whatever the rating. 0 for none.")
-    context_regularization: float = Field(30.0, gt=0, description="The penalty on their squared weights.")
+    context_regularization: float = Field(6.0, gt=0, description="The penalty on their squared weights.")
 
 
 class Als(Model[AlsParams]):
@@ -165,11 +165,13 @@ def _features(factors: Floats, params: AlsParams) -> Floats:
     return unit_rows(factors[:, : params.context])
 
 
-def _add_context(training: Training, matrix: Matrix, params: AlsParams, users: Floats, items: Floats) -> dict[str, Floats]:
+def _add_context(
+    training: Training, matrix: Matrix, params: AlsParams, users: Floats, items: Floats
+) -> dict[str, Floats]:
     """Fill in the fixed features, from implicit ALS on which entries exist. Returns what serving needs."""
     presence, settings = _presence(matrix), _context_params(params)
     start = ials.starting_factors(presence, settings, training.plan.seed)
-    fitted, found = ials.factorize(training.executor, presence, settings, start, _CONTEXT_ITERATIONS, "als context")
+    fitted, _ = ials.factorize(training.executor, presence, settings, start, _CONTEXT_ITERATIONS, "als context")
     users[:, _context_of(params, USERS)] = _features(ials.fold_in(presence, settings, fitted), params)
     items[:, _context_of(params, ITEMS)] = _features(fitted.arrays["items"], params)
     return {f"context_{key}": array for key, array in fitted.arrays.items()}

@@ -1,0 +1,304 @@
+"""Subspace collaborative filtering: overlaps, trees and the similarity of their users."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise.core.arrays import Array, Bools, Floats, Ints, Longs
+from likewise.core.kernels.compile import kernel
+
+CLASSES = 3
+INTERESTED, NEUTRAL, UNINTERESTED = range(CLASSES)
+
+
+class Rows(NamedTuple):
+    """Users' entries, as CSR."""
+
+    indptr: Longs
+    column: Ints
+    group: Array
+    """The class of each entry."""
+    deviation: Floats
+    """The rating less its baseline."""
+    rating: Floats
+    day: Floats
+    """NaN for none."""
+
+
+class Index(NamedTuple):
+    """For each class and item, the users who have the item in that class."""
+
+    indptr: Longs
+    user: Ints
+    sizes: Ints
+    """(classes, users): the length of each user's list."""
+    present: Bools
+
+
+class Tree(NamedTuple):
+    """Nodes in order of level."""
+
+    user: Ints
+    level: Ints
+    parent: Ints
+    """A node, or -1 for the asker."""
+
+
+class Rules(NamedTuple):
+    depth: int
+    ties: int
+    width: int
+    time_penalty: float
+    shrinkage: float
+    span: float
+
+
+@kernel
+def index_lists(rows: Rows, by_priority: Longs, n_columns: int, cap: int) -> tuple[Longs, Ints, Ints]:
+    """The first fields of `Index`. Each list keeps the first `cap` users, in the same order of priority."""
+    counts, sizes = np.zeros(CLASSES * n_columns, np.int64), np.zeros((CLASSES, len(by_priority)), np.int32)
+    for user in by_priority:
+        for at in range(rows.indptr[user], rows.indptr[user + 1]):
+            counts[rows.group[at] * n_columns + rows.column[at]] += 1
+            sizes[rows.group[at], user] += 1
+    indptr = np.zeros(len(counts) + 1, np.int64)
+    for key in range(len(counts)):
+        indptr[key + 1] = indptr[key] + min(counts[key], cap)
+    free, users = indptr.copy(), np.empty(indptr[-1], np.int32)
+    for user in by_priority:
+        for at in range(rows.indptr[user], rows.indptr[user + 1]):
+            key = rows.group[at] * n_columns + rows.column[at]
+            if free[key] < indptr[key + 1]:
+                users[free[key]] = user
+                free[key] += 1
+    return indptr, users, sizes
+
+
+@kernel
+def _insert(best: Ints, merit: Array, size: int, user: int, value: float) -> int:
+    """Into a short list sorted by falling merit, then rising user. Returns its new size."""
+    place = size
+    while place > 0 and (value > merit[place - 1] or (value == merit[place - 1] and user < best[place - 1])):
+        if place < len(best):
+            best[place], merit[place] = best[place - 1], merit[place - 1]
+        place -= 1
+    if place < len(best):
+        best[place], merit[place] = user, value
+    return min(size + 1, len(best))
+
+
+@kernel
+def first_level(
+    columns: Ints, groups: Array, group: int, member: int, index: Index, ties: int, width: int, overlap: Ints, met: Ints
+) -> Ints:
+    """The users whose list overlaps this one most, then the `width` who overlap most for their list's length.
+
+    Of more than `ties` equals, those with the shortest lists stay. `overlap` is zero before and after.
+    """
+    base, n_users = group * ((len(index.indptr) - 1) // CLASSES), len(overlap)
+    work = 0
+    for at in range(len(columns)):
+        if groups[at] == group:
+            work += index.indptr[base + columns[at] + 1] - index.indptr[base + columns[at]]
+    # With much to count it is cheaper to look at every user afterwards than to note whom we met.
+    dense, n_met = 2 * work > n_users, 0
+    for at in range(len(columns)):
+        if groups[at] == group:
+            users = index.user[index.indptr[base + columns[at]] : index.indptr[base + columns[at] + 1]]
+            if dense:
+                for user in users:
+                    overlap[np.uint32(user)] += 1
+            else:
+                for user in users:
+                    met[n_met] = user
+                    n_met += overlap[user] == 0
+                    overlap[user] += 1
+    if member >= 0:
+        overlap[member] = 0
+    tied, tied_merit, n_tied, largest = np.empty(ties, np.int32), np.empty(ties, np.float32), 0, 1
+    close, close_merit, n_close = np.empty(width, np.int32), np.empty(width, np.float32), 0
+    bar, sizes = np.float32(1e-9 if width else np.inf), index.sizes[group]
+    for place in range(n_users if dense else n_met):
+        user = np.uint32(place if dense else met[place])
+        shared = overlap[user]
+        overlap[user] = 0
+        relative = np.float32(shared) * np.float32(shared) / np.float32(sizes[user] + 1)
+        if (shared >= largest or relative >= bar) and index.present[user]:
+            if shared > largest:
+                largest, n_tied = shared, 0
+            if shared == largest:
+                n_tied = _insert(tied, tied_merit, n_tied, user, np.float32(-sizes[user]))
+            if relative >= bar:
+                n_close = _insert(close, close_merit, n_close, user, relative)
+                bar = close_merit[width - 1] if n_close == width else bar
+    found = np.empty(n_tied + n_close, np.int32)
+    for place in range(len(found)):
+        found[place] = tied[place] if place < n_tied else close[place - n_tied]
+    return found
+
+
+@kernel
+def compare_users(indptr: Longs, column: Ints, group: Array, first_user: int, index: Index, ties: int) -> Ints:
+    """(users, classes, ties): each user's first level in each class, filled with -1."""
+    edges = np.full((len(indptr) - 1, CLASSES, ties), -1, np.int32)
+    overlap, met = np.zeros(len(index.present), np.int32), np.empty(len(index.present) + 1, np.int32)
+    for row in range(len(edges)):
+        entries = slice(indptr[row], indptr[row + 1])
+        for each in range(CLASSES):
+            found = first_level(column[entries], group[entries], each, first_user + row, index, ties, 0, overlap, met)
+            for place in range(len(found)):
+                edges[row, each, place] = found[place]
+    return edges
+
+
+@kernel
+def grow_trees(
+    askers: Rows, row: int, member: int, index: Index, edges: Ints, rules: Rules, marks: Ints, met: Ints
+) -> tuple[Tree, Ints]:
+    """The three trees, one after the other, and where each starts. `marks` is zero before and after."""
+    entries = slice(askers.indptr[row], askers.indptr[row + 1])
+    most = (rules.ties + rules.width) * rules.depth * 2
+    user, level, parent = (
+        np.empty(CLASSES * most, np.int32),
+        np.empty(CLASSES * most, np.int32),
+        np.empty(CLASSES * most, np.int32),
+    )
+    starts, size = np.zeros(CLASSES + 1, np.int32), 0
+    for group in range(CLASSES):
+        start = size
+        found = first_level(
+            askers.column[entries], askers.group[entries], group, member, index, rules.ties, rules.width, marks, met
+        )
+        for other in found:
+            if not marks[other]:
+                marks[other], user[size], level[size], parent[size] = 1, other, 1, -1
+                size += 1
+        node = start
+        while node < size and level[node] < rules.depth:
+            for other in edges[user[node], group]:
+                if other >= 0 and other != member and index.present[other] and not marks[other] and size < start + most:
+                    marks[other], user[size], level[size], parent[size] = 1, other, level[node] + 1, node
+                    size += 1
+            node += 1
+        for node in range(start, size):
+            marks[user[node]] = 0
+        starts[group + 1] = size
+    return Tree(user[:size], level[:size], parent[:size]), starts
+
+
+@kernel
+def join_trees(tree: Tree, depth: int, marks: Ints) -> Longs:
+    """The nodes that have each user once, at the shallowest level."""
+    nodes, size = np.empty(len(tree.user), np.int64), 0
+    for level in range(1, depth + 1):
+        for node in range(len(tree.user)):
+            if tree.level[node] == level and not marks[tree.user[node]]:
+                marks[tree.user[node]], nodes[size] = 1, node
+                size += 1
+    for user in tree.user:
+        marks[user] = 0
+    return nodes[:size]
+
+
+@kernel
+def _mark(rows: Rows, row: int, place_of: Ints, on: bool) -> None:
+    for at in range(rows.indptr[row], rows.indptr[row + 1]):
+        place_of[rows.column[at]] = at - rows.indptr[row] + 1 if on else 0
+
+
+@kernel
+def _compare(
+    mine: Rows, row: int, place_of: Ints, theirs: Rows, other: int, rarity: Floats, rules: Rules, shared: Ints
+) -> tuple[float, float, float]:
+    """Weighted Pearson correlation, X (Jaccard) and Y (agreement). `place_of` marks the first user's columns."""
+    columns, n_shared = theirs.column[theirs.indptr[other] : theirs.indptr[other + 1]], 0
+    for place in range(len(columns)):  # without a branch, which would be mispredicted
+        shared[n_shared] = place
+        n_shared += place_of[np.uint32(columns[place])] != 0
+    if not n_shared:
+        return 0.0, 0.0, 0.0
+    product = own_norm = other_norm = distance = 0.0
+    for place in shared[:n_shared]:
+        a, b = mine.indptr[row] + place_of[columns[place]] - 1, theirs.indptr[other] + place
+        gap = abs(mine.day[a] - theirs.day[b])
+        weight = rarity[columns[place]] / (1 + rules.time_penalty * (gap if gap > 0 else 0))
+        product += weight * mine.deviation[a] * theirs.deviation[b]
+        own_norm += weight * mine.deviation[a] ** 2
+        other_norm += weight * theirs.deviation[b] ** 2
+        distance += abs(mine.rating[a] - theirs.rating[b])
+    pearson = product / np.sqrt(own_norm * other_norm) if own_norm * other_norm > 1e-18 else 0.0
+    union = mine.indptr[row + 1] - mine.indptr[row] + len(columns) - n_shared
+    return pearson * n_shared / (n_shared + rules.shrinkage), n_shared / union, 1 - distance / (rules.span * n_shared)
+
+
+@kernel
+def similarities(
+    askers: Rows, row: int, tree: Tree, members: Rows, rarity: Floats, rules: Rules, place_of: Ints, shared: Ints
+) -> tuple[Floats, Floats]:
+    """Each node's similarity to the asker, and the product of the Jaccard indices on the path to it.
+
+    At level 1 it is the correlation. Deeper it is Σ X·Y / Σ Y over the pairs on the path.
+    """
+    similarity, closeness = np.empty(len(tree.user), np.float32), np.empty(len(tree.user), np.float32)
+    sum_xy, sum_y = np.empty(len(tree.user)), np.empty(len(tree.user))
+    _mark(askers, row, place_of, True)
+    for node in range(len(tree.user)):
+        if tree.level[node] == 1:
+            pearson, x, y = _compare(askers, row, place_of, members, tree.user[node], rarity, rules, shared)
+            similarity[node], closeness[node], sum_xy[node], sum_y[node] = pearson, x, x * y, y
+    _mark(askers, row, place_of, False)
+    for node in range(len(tree.user)):
+        if tree.level[node] > 1:
+            above = tree.parent[node]
+            _mark(members, tree.user[above], place_of, True)
+            _, x, y = _compare(members, tree.user[above], place_of, members, tree.user[node], rarity, rules, shared)
+            _mark(members, tree.user[above], place_of, False)
+            sum_xy[node], sum_y[node], closeness[node] = sum_xy[above] + x * y, sum_y[above] + y, closeness[above] * x
+            similarity[node] = sum_xy[node] / sum_y[node] if sum_y[node] > 0 else 0.0
+    return similarity, closeness
+
+
+@kernel
+def neighbor_sums(
+    askers: Rows,
+    member: Ints,
+    members: Rows,
+    index: Index,
+    edges: Ints,
+    rarity: Floats,
+    rules: Rules,
+    improved: bool,
+    predicting: bool,
+    damping: float,
+) -> Floats:
+    """For each asker and column, the neighbours' weighted mean deviation if predicting, else their support."""
+    n_columns = len(rarity)
+    sums, weights = np.zeros((len(member), n_columns), np.float32), np.zeros(n_columns, np.float32)
+    marks, met = np.zeros(len(index.present), np.int32), np.empty(len(index.present) + 1, np.int32)
+    place_of, shared = np.zeros(n_columns, np.int32), np.empty(n_columns + 1, np.int32)
+    for row in range(len(member)):
+        out = sums[row]
+        tree, _ = grow_trees(askers, row, member[row], index, edges, rules, marks, met)
+        similarity, closeness = similarities(askers, row, tree, members, rarity, rules, place_of, shared)
+        for node in join_trees(tree, rules.depth, marks):
+            entries = slice(members.indptr[tree.user[node]], members.indptr[tree.user[node] + 1])
+            columns, weight = members.column[entries], similarity[node]
+            if predicting:
+                if improved:
+                    weight = max(weight, 0) if tree.level[node] == 1 else weight * closeness[node]
+                deviations = members.deviation[entries]
+                for place in range(len(columns) if weight else 0):
+                    out[np.uint32(columns[place])] += weight * deviations[place]
+                    weights[np.uint32(columns[place])] += abs(weight)
+            else:
+                # With few shared ratings there is no correlation, and the overlap has to speak.
+                weight, groups = np.float32((closeness[node] * (1 + weight)) ** 2), members.group[entries]
+                for place in range(len(columns)):
+                    out[np.uint32(columns[place])] += weight * np.float32(groups[place] == INTERESTED)
+        for j in range(n_columns):
+            if predicting:
+                out[j] = out[j] / (weights[j] + np.float32(damping)) if weights[j] else np.float32(0)
+                weights[j] = 0
+            else:
+                out[j] = out[j] if out[j] else np.float32(-np.inf)
+    return sums

@@ -1,0 +1,30 @@
+"""Each item's strongest links to other items, as two (items, k) arrays."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from likewise.core.arrays import Floats, Ints
+from likewise.core.models.base import NO_SCORE
+from likewise.core.ranking.top import Popularity, top
+
+
+@lru_cache(maxsize=4)
+def _by_column(n_columns: int) -> Popularity:
+    return Popularity(np.zeros(n_columns, np.float32))
+
+
+def strongest(scores: Floats, k: int, own: Ints | None = None) -> tuple[Ints, Floats]:
+    """The k highest positive scores of each row, but for its own column; -1 fills the rest. Overwrites `scores`."""
+    if own is not None:
+        scores[np.arange(len(scores)), own] = 0
+    best = top(scores, k, _by_column(scores.shape[1]))
+    shape = (len(scores), min(k, scores.shape[1]))
+    column, score = best.column.reshape(shape), best.score.reshape(shape)
+    return np.where(score > 0, column, np.int32(-1)), np.maximum(score, np.float32(0))
+
+
+def as_row(neighbor: Ints, strength: Floats, n_columns: int) -> Floats:
+    row = np.full(n_columns, NO_SCORE)
+    row[neighbor[neighbor >= 0]] = strength[neighbor >= 0]
+    return row

@@ -1,0 +1,169 @@
+"""The model: shards compare each user with all others, and serving grows the asker's trees from their edges."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from likewise.core.arrays import Array, Bools, Floats, Ints, Longs
+from likewise.core.data.histories import Histories
+from likewise.core.kernels import subspace as kernels
+from likewise.core.kernels.subspace import Index, Rows, Rules
+from likewise.core.models.base import Fitted, Model, Params
+from likewise.core.models.subspace.neighborhood import CLASS_NAMES, Neighbor, Neighborhood, winning_subspaces
+from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
+from likewise.core.training.training import Training
+
+_COMPARISONS_PER_SHARD = 500_000_000
+_PREDICTED_CELLS = 2**22
+_DAY = 86_400
+_BIAS_ROUNDS, _BIAS_DAMPING = 4, 5.0
+_SHRINKAGE, _MEAN_DAMPING = 50.0, 0.1
+
+
+class SubspaceParams(Params):
+    form: Literal["improved", "paper"] = Field(
+        "improved", description="`improved` widens level 1, predicts from biases and distrusts small overlaps."
+    )
+    depth: int = Field(2, ge=1, le=6, description="Levels of each tree.")
+    width: int = Field(60, ge=0, le=1000, description="Improved form: users added to level 1 by relative overlap.")
+    ties: int = Field(20, ge=1, le=1000, description="At most this many users of equal overlap are kept.")
+    popularity_penalty: bool = Field(True, description="Weigh a shared item by 1 / log(1 + its raters).")
+    time_penalty: float = Field(0.002, ge=0, description="α in 1 / (1 + α·days between two ratings). 0 turns it off.")
+    max_raters: int = Field(3000, ge=1, description="Users per item and class who can be found through that item.")
+
+
+class Subspace(Model[SubspaceParams]):
+    name = "subspace"
+    params_class = SubspaceParams
+
+    @classmethod
+    def fit(cls, training: Training, params: SubspaceParams) -> Fitted:
+        histories = training.histories
+        ratings = _ratings(histories)
+        has_ratings = not np.isnan(histories.rating).all()
+        facts = {"mean": float(ratings.mean(dtype=np.float64)) if len(ratings) else 0.0, "has_ratings": has_ratings}
+        expected = _item_baselines(histories, ratings, facts["mean"], params)
+        members = _rows(histories, expected, params)[0]
+        by_priority = np.random.default_rng(training.plan.seed).permutation(len(histories))
+        starts, raters, sizes = kernels.index_lists(members, by_priority, histories.n_columns, params.max_raters)
+        index = {"starts": starts, "raters": raters, "sizes": sizes, "present": np.ones(len(histories), np.bool_)}
+        lengths = np.diff(starts)[members.group.astype(np.int64) * histories.n_columns + members.column]
+        compared = training.executor.run(
+            StageRun(
+                "subspace user comparisons",
+                user_comparisons,
+                balanced_ranges(np.bincount(histories.row, lengths, len(histories)) + 1, _COMPARISONS_PER_SHARD),
+                whole=index,
+                indptr=members.indptr,
+                by_entry={"column": members.column, "group": members.group},
+                options={"ties": params.ties},
+            )
+        )
+        n_raters = np.maximum(np.bincount(members.column, minlength=histories.n_columns), 1)
+        rarity = 1 / np.log1p(n_raters) if params.popularity_penalty else np.ones(len(n_raters))
+        items = {"expected": expected, "rarity": rarity.astype(np.float32)}
+        return Fitted(members._asdict() | index | compared | items, facts)
+
+    def __init__(self, *stored: Any) -> None:
+        super().__init__(*stored)
+        self._members = Rows(*(self.arrays[name] for name in Rows._fields))
+        self._index = Index(*(self.arrays[name] for name in ("starts", "raters", "sizes", "present")))
+        self._improved = self.params.form == "improved"
+
+    def score(self, histories: Histories) -> Floats:
+        # People who dislike the same things like their neighbours, so dislikes stay out of ranking.
+        return self._sums(histories.where(~histories.disliked), predicting=False)[0]
+
+    def predict(self, histories: Histories, rows: Ints, columns: Ints) -> Floats:
+        if not self.facts["has_ratings"]:
+            raise self.cannot("predict ratings, as it was trained on none")
+        predicted = np.empty(len(rows), np.float32)
+        asked, position = np.unique(rows, return_inverse=True)
+        step = max(_PREDICTED_CELLS // max(histories.n_columns, 1), 1)
+        for start in range(0, len(asked), step):
+            pairs = slice(*np.searchsorted(position, (start, start + step)))
+            deviations, offsets = self._sums(histories.rows(asked[start : start + step]).rated(), predicting=True)
+            row, column = position[pairs] - start, columns[pairs]
+            predicted[pairs] = self.arrays["expected"][column] + offsets[row] + deviations[row, column] * (column >= 0)
+        return predicted.clip(histories.scale.low, histories.scale.high)
+
+    def neighbors(self, histories: Histories) -> Neighborhood:
+        """Of the one row of `histories`."""
+        asker, rules = _rows(histories, self.arrays["expected"], self.params)[0], self._rules(histories)
+        marks, met = np.zeros((2, len(self._index.present) + 1), np.int32)
+        place_of, shared = np.zeros((2, histories.n_columns + 1), np.int32)
+        member, edges, rarity = int(histories.member[0]), self.arrays["edges"], self.arrays["rarity"]
+        tree, starts = kernels.grow_trees(asker, 0, member, self._index, edges, rules, marks[:-1], met)
+        similarity, _ = kernels.similarities(asker, 0, tree, self._members, rarity, rules, place_of, shared)
+        users = tree.user.tolist()
+        nodes = [
+            Neighbor(user, level, users[parent] if parent >= 0 else None, value)
+            for user, level, parent, value in zip(
+                users, tree.level.tolist(), tree.parent, similarity.tolist(), strict=True
+            )
+        ]
+        trees = {name: nodes[starts[group] : starts[group + 1]] for group, name in enumerate(CLASS_NAMES)}
+        subspaces = {
+            name: winning_subspaces(asker, self._members, group, [node.user for node in trees[name] if node.level == 1])
+            for group, name in enumerate(CLASS_NAMES)
+        }
+        return Neighborhood(subspaces, trees)
+
+    def _rules(self, histories: Histories) -> Rules:
+        params, improved = self.params, self._improved
+        width, shrinkage = (params.width, _SHRINKAGE) if improved else (0, 0.0)
+        return Rules(params.depth, params.ties, width, params.time_penalty, shrinkage, float(histories.scale.span))
+
+    def _sums(self, histories: Histories, predicting: bool) -> tuple[Floats, Array]:
+        askers, offsets = _rows(histories, self.arrays["expected"], self.params)
+        stored = (self._members, self._index, self.arrays["edges"], self.arrays["rarity"])
+        how = (self._rules(histories), self._improved, predicting, _MEAN_DAMPING if self._improved else 0.0)
+        return kernels.neighbor_sums(askers, histories.member, *stored, *how), offsets
+
+
+@stage
+def user_comparisons(
+    *,
+    start: int,
+    stop: int,
+    indptr: Longs,
+    column: Ints,
+    group: Array,
+    starts: Longs,
+    raters: Ints,
+    sizes: Ints,
+    present: Bools,
+    ties: int,
+) -> Outputs:
+    return {"edges": kernels.compare_users(indptr, column, group, start, Index(starts, raters, sizes, present), ties)}
+
+
+def _ratings(histories: Histories) -> Floats:
+    """Without a rating, interest stands for the top of the scale and a dislike for the bottom."""
+    implied = np.where(histories.disliked, np.float32(histories.scale.low), np.float32(histories.scale.high))
+    return np.where(np.isnan(histories.rating), implied, histories.rating)
+
+
+def _mean_by(key: Ints, values: Array, n_keys: int, damping: float) -> Array:
+    return np.bincount(key, values, n_keys) / np.maximum(np.bincount(key, minlength=n_keys) + damping, 1)
+
+
+def _item_baselines(histories: Histories, ratings: Floats, mean: float, params: SubspaceParams) -> Floats:
+    """The rating expected of each column from an average user, then of an unknown item. The paper has one for all."""
+    bias = np.zeros(histories.n_columns + 1)
+    for _ in range(_BIAS_ROUNDS if params.form == "improved" else 0):
+        offsets = _mean_by(histories.row, ratings - mean - bias[histories.column], len(histories), _BIAS_DAMPING)
+        bias = _mean_by(histories.column, ratings - mean - offsets[histories.row], len(bias), _BIAS_DAMPING)
+    return (mean + bias).astype(np.float32)
+
+
+def _rows(histories: Histories, expected: Floats, params: SubspaceParams) -> tuple[Rows, Array]:
+    """The histories as the kernels take them, and how far each user rates above what is expected."""
+    ratings = _ratings(histories)
+    above = ratings - expected[histories.column]
+    offsets = _mean_by(histories.row, above, len(histories), _BIAS_DAMPING if params.form == "improved" else 0)
+    group = np.where(histories.disliked, kernels.UNINTERESTED, ~histories.liked).astype(np.uint8)
+    day = np.where(np.isfinite(histories.time), histories.time / _DAY, np.nan).astype(np.float32)
+    deviation = (above - offsets[histories.row]).astype(np.float32)
+    return Rows(histories.indptr, histories.column, group, deviation, ratings, day), offsets

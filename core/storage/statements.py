@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import ClauseElement, ColumnElement, Connection, Table, bindparam
+from sqlalchemy import ClauseElement, ColumnElement, Connection, Table, bindparam, cast, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -38,20 +38,6 @@ class Statement:
         """Each row has the parameters in the order in which the SQL names them."""
         _driver(connection).cursor().executemany(self._compile(is_sqlite(connection))[0], rows)
 
-    def stream(self, connection: Connection, **values: Any) -> Iterable[Any]:
-        """Rows that are never all in memory."""
-        if is_sqlite(connection):
-            rows: Iterable[Any] = self.run(connection, **values)
-            return rows
-        return _stream(_driver(connection), *self.bound(False, values))
-
-
-def _stream(driver: Any, sql: str, parameters: list[Any]) -> Iterable[Any]:
-    with driver.cursor("stream", binary=True) as cursor:
-        cursor.execute(sql, parameters)
-        while rows := cursor.fetchmany(20_000):
-            yield from rows
-
 
 def is_sqlite(connection: Connection) -> bool:
     return connection.dialect.name == "sqlite"
@@ -72,22 +58,23 @@ def insert_rows(connection: Connection, table: Table, columns: Iterable[str], ro
             copy.write_row(row)
 
 
-class _Among(FunctionElement[bool]):
+class _Elements(FunctionElement[Any]):
     inherit_cache = True
 
 
-@compiles(_Among)
-def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
-    column, values = (compiler.process(clause, **options) for clause in element.clauses)
-    if compiler.dialect.name == "sqlite":
-        return f"{column} IN (SELECT value FROM json_each({values}))"
-    kind = next(iter(element.clauses)).type.compile(compiler.dialect)
-    return f"{column} = ANY (ARRAY(SELECT json_array_elements_text({values}::json)::{kind}))"
+@compiles(_Elements)
+def _compile_elements(element: _Elements, compiler: SQLCompiler, **options: Any) -> str:
+    values = compiler.process(element.clauses, **options)
+    return f"json_each({values})" if compiler.dialect.name == "sqlite" else f"json_array_elements_text({values}::json)"
+
+
+def element_of(name: str) -> ColumnElement[Any]:
+    """The column of a table made of one parameter, however long: give it `listed(values)`."""
+    return _Elements(bindparam(name, None)).table_valued("value").c.value
 
 
 def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
-    """`column IN (...)`, for any number of values in one parameter: give it `listed(values)`."""
-    return _Among(column, bindparam(name, None))
+    return column.in_(select(cast(element_of(name), column.type)))
 
 
 def listed(values: Iterable[Any]) -> str:

@@ -26,7 +26,7 @@ state = Table(
     metadata,
     Column("token", Text, primary_key=True),  # tells this database's cache entries from another's
     Column("active_version", Integer),
-    Column("epoch", BigInteger, nullable=False),  # changes with imports, deletions and erasures
+    Column("epoch", BigInteger, nullable=False),  # changes with each import
     Column("catalogue_revision", BigInteger, nullable=False),
     Column("catalogue_floor", BigInteger, nullable=False),  # the revision at which rows were last removed
     Column("synced", Boolean, nullable=False),  # only the catalogue's items are eligible
@@ -35,7 +35,7 @@ state = Table(
     Column("next_user", Integer, nullable=False),
     Column("next_item", Integer, nullable=False),
     Column("erasures", Integer, nullable=False),
-    Column("scrubbed", Integer, nullable=False),  # the erasures that have left the database's files too
+    Column("unscrubbed", Integer, nullable=False),  # erasures that may still have traces in the database's files
     Column("scale_low", Double),
     Column("scale_high", Double),
 )
@@ -51,7 +51,15 @@ users = Table(
     Index("users_by_id", "id", unique=True),
 )
 
-erased_users = Table("erased_users", metadata, Column("key", Integer, primary_key=True, autoincrement=False))
+# The keys of users who are gone. Versions that hold one mask it.
+erased_users = Table(
+    "erased_users",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("erasure", Integer, nullable=False),
+    Column("erased_at", Double, nullable=False),
+    Index("erased_users_by_erasure", "erasure"),
+)
 
 items = Table(
     "items",

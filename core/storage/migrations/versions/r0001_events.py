@@ -20,7 +20,7 @@ def _key(name: str, kind: Any = sa.Integer) -> sa.Column[Any]:
 
 def upgrade() -> None:
     big = ("epoch", "catalogue_revision", "catalogue_floor", "accepted", "arrivals")
-    small = ("next_user", "next_item", "erasures", "scrubbed")
+    small = ("next_user", "next_item", "erasures", "unscrubbed")
     state = op.create_table(
         "state",
         _key("token", sa.Text),
@@ -41,7 +41,8 @@ def upgrade() -> None:
         *_required(sa.Double, "latest"),
     )
     op.create_index("users_by_id", "users", ["id"], unique=True)
-    op.create_table("erased_users", _key("key"))
+    op.create_table("erased_users", _key("key"), *_required(sa.Integer, "erasure"), *_required(sa.Double, "erased_at"))
+    op.create_index("erased_users_by_erasure", "erased_users", ["erasure"])
 
     op.create_table(
         "items",

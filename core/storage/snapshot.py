@@ -1,0 +1,116 @@
+"""The events that a training learns from, as they stood at one moment."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from sqlalchemy import Connection, bindparam, func, select
+
+from likewise.core.arrays import Array, Bools, Ints
+from likewise.core.data.event_types import IMPRESSION, EventTypes
+from likewise.core.data.events import NO_TIME, EventLog
+from likewise.core.storage.database import Database
+from likewise.core.storage.keys import type_codes, type_names
+from likewise.core.storage.rows import IN_RANGE, LIVE, ROW_COLUMNS, as_log, as_rows, user_ranges
+from likewise.core.storage.state import current_state, read_state
+from likewise.core.storage.statements import Statement
+from likewise.core.storage.tables import events, items, users
+
+if TYPE_CHECKING:
+    from likewise.core.settings import Settings
+
+_CHUNK = 500_000
+_EVENTS = Statement(
+    select(*ROW_COLUMNS).where(
+        IN_RANGE, events.c.type_key != bindparam("impression", 0), events.c.time >= bindparam("start", 0.0), LIVE
+    )
+)
+_PRODUCTS = Statement(
+    select(items.c.key, func.coalesce(items.c.group_id, items.c.id))
+    .where(items.c.revision.is_not(None))
+    .order_by(items.c.key)
+)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    log: EventLog
+    """Standing events but impressions, with items as columns. Each user's are in order of arrival."""
+    user_keys: Ints
+    """Of each row, ascending."""
+    column_of_item: Ints
+    """By item key. The variants of a group share a column; a product without events has -1."""
+    accepted: int
+    arrivals: int
+    is_new: Bools
+    """For each event, whether it arrived after the snapshot whose `arrivals` were given as `since`."""
+
+
+def accepted_events(database: Database) -> int:
+    """Grows by one with each event that is added, replaced or deleted."""
+    return current_state(database).accepted
+
+
+def snapshot(
+    database: Database, settings: "Settings", window: float | None = None, since: int | None = None
+) -> Snapshot:
+    """`window` keeps only the events of so many seconds before the latest."""
+    types = EventTypes(settings.weights)
+    fields: dict[str, list[Array]] = {name: [] for name in ("user", "item", "kind", "value", "time", "is_new", "keys")}
+    with database.read() as connection:
+        state, names = read_state(connection), type_names(connection)
+        scale, codes = state.scale(settings), type_codes(names, types)
+        product_of_item = _products(connection, state.next_item)
+        latest = connection.scalar(select(func.max(users.c.latest))) if window else None
+        start = latest - window if latest is not None and window else NO_TIME
+        impression = names.index(IMPRESSION) if IMPRESSION in names else -1
+        n_users = 0
+        for span in user_ranges(connection, _CHUNK):
+            rows = as_rows(_EVENTS.run(connection, impression=impression, start=start, **span))
+            user, item = rows["user_key"] - np.int32(span["first"]), rows["item_key"].copy()
+            log = as_log(rows, user, item, state.next_item, codes, scale, types)
+            kept = log.stands() & (log.kind != types.codes[IMPRESSION])
+            log = log.take(kept)
+            row_of_user = _renumbering(log.user, log.n_users)
+            keys = np.flatnonzero(row_of_user >= 0) + span["first"]
+            is_new = rows["arrival"][kept] > (state.arrivals if since is None else since)
+            parts = row_of_user[log.user] + n_users, product_of_item[log.item], log.kind, log.value, log.time
+            for chunks, part in zip(fields.values(), (*parts, is_new, keys), strict=True):
+                chunks.append(part)
+            n_users += len(keys)
+
+    def joined(name: str, dtype: type) -> Array:
+        """One field at a time, so that only one is ever in memory twice."""
+        return np.concatenate([np.empty(0, dtype), *fields.pop(name)], dtype=dtype)
+
+    product = joined("item", np.int32)
+    column = _renumbering(product, state.next_item + 1)  # the extra entry maps -1 to -1
+    log = EventLog(
+        joined("user", np.int32),
+        column[product],
+        joined("kind", np.uint8),
+        joined("value", np.float32),
+        joined("time", np.float64),
+        n_users,
+        int(column.max()) + 1,
+        scale,
+        types,
+    )
+    user_keys, is_new = joined("keys", np.int32), joined("is_new", np.bool_)
+    return Snapshot(log, user_keys, column[product_of_item], state.accepted, state.arrivals, is_new)
+
+
+def _products(connection: Connection, n_items: int) -> Ints:
+    """For each item key, the first key of its group. An item whose id is a group's belongs to that group."""
+    first: dict[str, int] = {}
+    product = np.full(n_items, -1, np.int32)
+    for key, name in _PRODUCTS.run(connection):
+        product[key] = first.setdefault(name, key)
+    return product
+
+
+def _renumbering(values: Ints, size: int) -> Ints:
+    """Numbers from zero for the values that occur, and -1 for the others."""
+    occurs = np.zeros(size, np.bool_)
+    occurs[values] = True
+    return np.where(occurs, occurs.cumsum() - 1, -1).astype(np.int32)

@@ -15,6 +15,15 @@ ENTRY_FIELDS = ("column", "rating", "strength", "count", "time", "seen")
 
 
 @dataclass(frozen=True)
+class Live:
+    """What a service knows that is newer than the training."""
+
+    now: float
+    trend: Floats
+    """Of each column, from `trending.trend`."""
+
+
+@dataclass(frozen=True)
 class Histories:
     """CSR rows, each sorted by column. Training gets all users; a request gets one row."""
 
@@ -34,6 +43,7 @@ class Histories:
     """For each row, the user's number in the training log, or -1. Keeps them from being their own neighbour."""
     n_columns: int
     scale: Scale
+    live: Live | None = None
 
     @classmethod
     def of(cls, standing: EventLog, member: Ints | None = None) -> "Histories":

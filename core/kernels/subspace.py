@@ -266,12 +266,13 @@ def neighbor_sums(
     index: Index,
     edges: Ints,
     rarity: Floats,
+    residual: Floats,
     rules: Rules,
     improved: bool,
     predicting: bool,
     damping: float,
 ) -> Floats:
-    """For each asker and column, the neighbours' weighted mean deviation if predicting, else their support."""
+    """For each asker and column, the neighbours' weighted mean residual if predicting, else their support."""
     n_columns = len(rarity)
     sums, weights = np.zeros((len(member), n_columns), np.float32), np.zeros(n_columns, np.float32)
     marks, met = np.zeros(len(index.present), np.int32), np.empty(len(index.present) + 1, np.int32)
@@ -286,9 +287,9 @@ def neighbor_sums(
             if predicting:
                 if improved:
                     weight = max(weight, 0) if tree.level[node] == 1 else weight * closeness[node]
-                deviations = members.deviation[entries]
+                residuals = residual[entries]
                 for place in range(len(columns) if weight else 0):
-                    out[np.uint32(columns[place])] += weight * deviations[place]
+                    out[np.uint32(columns[place])] += weight * residuals[place]
                     weights[np.uint32(columns[place])] += abs(weight)
             else:
                 # With few shared ratings there is no correlation, and the overlap has to speak.

@@ -45,6 +45,8 @@ class Model(ABC, Generic[P]):
     name: ClassVar[str]
     params_class: ClassVar[type[Params]]
     personal: ClassVar[bool] = True
+    reads_live = False
+    """Whether scores depend on `Histories.live`."""
 
     def __init__(self, params: P, fitted: Fitted, parts: Mapping[str, "Model[Any]"]) -> None:
         self.params = params

@@ -15,13 +15,19 @@ class Popular(Model[Params]):
 
     @classmethod
     def fit(cls, training: Training, params: Params) -> Fitted:
-        return Fitted({"popularity": popularity(training.histories)})
+        histories = training.histories
+        audience = np.bincount(histories.column, minlength=histories.n_columns).astype(np.int32)
+        return Fitted({"popularity": popularity(histories), "audience": audience})
 
     def score(self, histories: Histories) -> Floats:
         return np.tile(self.arrays["popularity"], (len(histories), 1))
 
 
+def votes(histories: Histories) -> Floats:
+    """Each user who likes an item counts once, by their strongest event, however often they came back."""
+    strength: Floats = np.where(np.isnan(histories.rating), histories.strength, np.float32(1)) * histories.liked
+    return strength
+
+
 def popularity(histories: Histories) -> Floats:
-    """Users who like each item. Each counts once, by their strongest event, however often they came back."""
-    votes = np.where(np.isnan(histories.rating), histories.strength, 1) * histories.liked
-    return np.bincount(histories.column, votes, histories.n_columns).astype(np.float32)
+    return np.bincount(histories.column, votes(histories), histories.n_columns).astype(np.float32)

@@ -20,13 +20,13 @@ class WeightedParams(Params):
     )
 
     def training_matrix(self, histories: Histories) -> Matrix:
-        return self._matrix(histories, self.dislike_weight).without_zeros()
+        return self.weights(histories, self.dislike_weight).without_zeros()
 
     def interests(self, histories: Histories) -> Matrix:
         """The histories to score. A dislike weighs nothing, so it never promotes its neighbours."""
-        return self._matrix(histories, 0.0)
+        return self.weights(histories, 0.0)
 
-    def _matrix(self, h: Histories, dislike: float) -> Matrix:
+    def weights(self, h: Histories, dislike: float) -> Matrix:
         shape = (dislike, self.rating_slope, self.type_power, self.count_power)
         limits = (float(h.scale.disliked_below), float(h.scale.high))
         return Matrix.of(h, interest(h.indptr, h.rating, h.strength, h.count, *limits, *shape))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise.core.arrays import Array, Floats
+from likewise.core.arrays import Array, Floats, Ints
 from likewise.core.data.events import EventLog
 from likewise.core.data.scale import Scale
 from likewise.core.errors import ConflictError
@@ -48,6 +48,11 @@ class ModelSet:
     @property
     def popularity(self) -> Floats:
         return self.models[FALLBACK].arrays["popularity"]
+
+    @property
+    def audience(self) -> Ints:
+        """How many users have any event for each column."""
+        return self.models[FALLBACK].arrays["audience"]
 
     def arrays(self) -> dict[str, Array]:
         """By names that can be file names."""

@@ -18,12 +18,17 @@ _COMPARISONS_PER_SHARD = 500_000_000
 _PREDICTED_CELLS = 2**22
 _DAY = 86_400
 _BIAS_ROUNDS, _BIAS_DAMPING = 4, 5.0
-_SHRINKAGE, _MEAN_DAMPING = 50.0, 0.1
+_SHRINKAGE = 50.0
+# Similarity that must be outweighed before neighbours move a prediction: more, the better the baseline.
+_DAMPING = {"biases": 0.1, "als": 1.0}
 
 
 class SubspaceParams(Params):
     form: Literal["improved", "paper"] = Field(
-        "improved", description="`improved` widens level 1, predicts from biases and distrusts small overlaps."
+        "improved", description="`improved` widens level 1, corrects a baseline and distrusts small overlaps."
+    )
+    baseline: Literal["als", "biases"] = Field(
+        "als", description="Improved form: whose predictions neighbours correct."
     )
     depth: int = Field(2, ge=1, le=6, description="Levels of each tree.")
     width: int = Field(60, ge=0, le=1000, description="Improved form: users added to level 1 by relative overlap.")
@@ -63,7 +68,11 @@ class Subspace(Model[SubspaceParams]):
         n_raters = np.maximum(np.bincount(members.column, minlength=histories.n_columns), 1)
         rarity = 1 / np.log1p(n_raters) if params.popularity_penalty else np.ones(len(n_raters))
         items = {"expected": expected, "rarity": rarity.astype(np.float32)}
-        return Fitted(members._asdict() | index | compared | items, facts)
+        arrays = members._asdict() | index | compared | items
+        if not (has_ratings and params.form == "improved" and params.baseline == "als"):
+            return Fitted(arrays, facts)
+        residual = histories.rating - training.model("als").predict(histories, histories.row, histories.column)
+        return Fitted(arrays | {"residual": np.nan_to_num(residual)}, facts, ("als",))
 
     def __init__(self, *stored: Any) -> None:
         super().__init__(*stored)
@@ -78,14 +87,15 @@ class Subspace(Model[SubspaceParams]):
     def predict(self, histories: Histories, rows: Ints, columns: Ints) -> Floats:
         if not self.facts["has_ratings"]:
             raise self.cannot("predict ratings, as it was trained on none")
-        predicted = np.empty(len(rows), np.float32)
+        factors = self.parts.get("als")
+        predicted = factors.predict(histories, rows, columns) if factors else self.arrays["expected"][columns]
         asked, position = np.unique(rows, return_inverse=True)
         step = max(_PREDICTED_CELLS // max(histories.n_columns, 1), 1)
         for start in range(0, len(asked), step):
             pairs = slice(*np.searchsorted(position, (start, start + step)))
             deviations, offsets = self._sums(histories.rows(asked[start : start + step]).rated(), predicting=True)
             row, column = position[pairs] - start, columns[pairs]
-            predicted[pairs] = self.arrays["expected"][column] + offsets[row] + deviations[row, column] * (column >= 0)
+            predicted[pairs] += deviations[row, column] * (column >= 0) + (0 if factors else offsets[row])
         return predicted.clip(histories.scale.low, histories.scale.high)
 
     def neighbors(self, histories: Histories) -> Neighborhood:
@@ -118,8 +128,10 @@ class Subspace(Model[SubspaceParams]):
     def _sums(self, histories: Histories, predicting: bool) -> tuple[Floats, Array]:
         askers, offsets = _rows(histories, self.arrays["expected"], self.params)
         stored = (self._members, self._index, self.arrays["edges"], self.arrays["rarity"])
-        how = (self._rules(histories), self._improved, predicting, _MEAN_DAMPING if self._improved else 0.0)
-        return kernels.neighbor_sums(askers, histories.member, *stored, *how), offsets
+        residual = self.arrays.get("residual", self._members.deviation)
+        damping = _DAMPING[self.params.baseline] if self._improved else 0.0
+        how = (self._rules(histories), self._improved, predicting, damping)
+        return kernels.neighbor_sums(askers, histories.member, *stored, residual, *how), offsets
 
 
 @stage

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -32,6 +33,10 @@ class DamagedError(LikewiseError):
     """What was read from the store is not what was written."""
 
 
+class StoreError(UnavailableError):
+    """The store is away or full."""
+
+
 @dataclass(frozen=True)
 class Bundle:
     manifest: dict[str, Any]
@@ -49,10 +54,10 @@ class ModelStore:
         if self.is_local:
             self._fs = fsspec.filesystem("file")
             self._local = Path(location).expanduser().absolute()
-            self._root = str(self._local)
+            self.root = str(self._local.resolve())
         elif self.location.startswith("s3://") and copies:
             try:
-                self._fs, self._root = fsspec.url_to_fs(self.location, use_listings_cache=False, **_S3_OPTIONS)
+                self._fs, self.root = fsspec.url_to_fs(self.location, use_listings_cache=False, **_S3_OPTIONS)
             except ImportError:
                 raise InputError("an s3:// model store needs `pip install 'likewise[cluster]'`") from None
             self._fs.retries = 2
@@ -64,7 +69,9 @@ class ModelStore:
     def of(cls, settings: "Settings") -> "ModelStore":
         return cls(settings.model_store or settings.home / "models", settings.home / "copies")
 
-    def save(self, manifest: Mapping[str, Any], arrays: Mapping[str, Array], folder: str = ".") -> None:
+    def save(
+        self, manifest: Mapping[str, Any], arrays: Mapping[str, Array], folder: str = ".", *, durable: bool = True
+    ) -> None:
         """Whole or not at all, also over an earlier bundle: the manifest comes last and names its own files."""
         earlier: dict[str, str] = {}
         with suppress(NotFoundError, DamagedError):
@@ -75,10 +82,10 @@ class ModelStore:
             files[name] = f"{name}.{_checksum(array)}.npy"
             if not _ARRAY_FILE.fullmatch(files[name]):
                 raise ValueError(f"{name!r} cannot be a file name")
-            with self.create(f"{folder}/{files[name]}", durable=True) as file:
+            with self.create(f"{folder}/{files[name]}", durable=durable) as file:
                 np.save(file, array, allow_pickle=False)
         body = json.loads(json.dumps({"files": files, "manifest": manifest}))
-        with self.create(f"{folder}/{MANIFEST}", durable=True) as file:
+        with self.create(f"{folder}/{MANIFEST}", durable=durable) as file:
             file.write(json.dumps({"format": FORMAT, "checksum": _json_checksum(body), **body}).encode())
         for stale in set(earlier.values()) - set(files.values()):
             self.remove(f"{folder}/{stale}")
@@ -109,6 +116,17 @@ class ModelStore:
                 self._fs.get_file(self._address(path), file.name)
         return local
 
+    def read(self, path: str, start: int | None = None, stop: int | None = None) -> bytes:
+        """A file or a part of it, without keeping a copy."""
+        with self._reaching(path):
+            data: bytes = self._fs.cat_file(self._address(path), start=start, end=stop)
+        return data
+
+    def scratch_file(self) -> IO[bytes]:
+        """A local file with no name, so that it goes with its process."""
+        self._local.mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryFile(dir=self._local)
+
     def names(self, folder: str) -> list[str]:
         """What a folder holds; nothing if it does not exist."""
         with suppress(NotFoundError), self._reaching(folder):
@@ -120,6 +138,16 @@ class ModelStore:
         with suppress(NotFoundError), self._reaching(path):
             self._fs.rm(self._address(path), recursive=True)
         self.drop_copy(path)
+
+    def remove_files(self, paths: list[str]) -> None:
+        """Many at the cost of one request."""
+        if self.is_local:
+            for path in paths:
+                with self._reaching(path):
+                    (self._local / path).unlink(missing_ok=True)
+        elif paths:
+            with self._reaching(paths[0]):
+                self._fs.rm(list(map(self._address, paths)))
 
     def copies(self, folder: str) -> list[str]:
         """What this machine has downloaded of a remote folder."""
@@ -135,8 +163,7 @@ class ModelStore:
 
     def _read_manifest(self, folder: str) -> dict[str, Any]:
         path = f"{folder}/{MANIFEST}"
-        with self._reaching(path):
-            text = self._fs.cat_file(self._address(path))
+        text = self.read(path)
         try:
             stored = json.loads(text)
             if stored["format"] > FORMAT:
@@ -165,7 +192,7 @@ class ModelStore:
         raise DamagedError(f"{self._name(path)} is damaged: {cause}")
 
     def _address(self, path: str) -> str:
-        return os.path.normpath(f"{self._root}/{path}")
+        return os.path.normpath(f"{self.root}/{path}")
 
     def _name(self, path: str) -> str:
         return f"{self.location.rstrip('/')}/{os.path.normpath(path)}"
@@ -183,7 +210,7 @@ class ModelStore:
             # The S3 client's errors share no base class with OSError.
             if self.is_local and not isinstance(error, OSError):
                 raise
-            raise UnavailableError(f"the model store failed on {self._name(path)}: {error}") from None
+            raise StoreError(f"the model store failed on {self._name(path)}: {error}") from None
 
 
 @contextmanager

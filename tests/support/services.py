@@ -17,6 +17,8 @@ import requests
 
 API_KEY = "test-key-0123456789-abcdefghijklmnop"
 LIKEWISE = [sys.executable, "-m", "likewise.cli.main"]
+# At low priority, a training would wait for whatever else the tests are running.
+_TEST_SETTINGS = {"retrain": False, "niceness": 0, "api_processes": 1, "workers": 2}
 S3_ACCOUNT = {
     "AWS_ACCESS_KEY_ID": "test",
     "AWS_SECRET_ACCESS_KEY": "test",
@@ -194,7 +196,7 @@ class Service(Server):
         super().__init__()
         self.role = role
         self.url = f"http://127.0.0.1:{self.port}"
-        self.env = environment(**{"home": self.folder / "home", "api_key": API_KEY, "retrain": False, **settings})
+        self.env = environment(**{"home": self.folder / "home", "api_key": API_KEY, **_TEST_SETTINGS, **settings})
 
     def command(self):
         return [*LIKEWISE, self.role, "--port", str(self.port)]

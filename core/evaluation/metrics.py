@@ -32,13 +32,17 @@ class Relevant:
         indptr, entries = entries_of_rows(self.indptr, rows)
         return Relevant(indptr, self.column[entries])
 
-    def hits(self, listed: Array) -> Bools:
-        """Which places of (users, n) lists hold a relevant column. A short list ends in -1s."""
+    def holds(self, row: Array, column: Array) -> Bools:
+        """Which of these (row, column) pairs are here. One with a -1 is not."""
         # The sentinel gives every search a place to land.
         keys = np.append(_pair_keys(row_of_entries(self.indptr), self.column), np.iinfo(np.int64).max)
-        asked = _pair_keys(np.arange(len(listed))[:, None], listed)
-        found: Bools = (keys[np.searchsorted(keys, asked)] == asked) & (listed >= 0)
+        asked = _pair_keys(row, column)
+        found: Bools = keys[np.searchsorted(keys, asked)] == asked
         return found
+
+    def hits(self, listed: Array) -> Bools:
+        """Which places of (users, n) lists hold a relevant column. A short list ends in -1s."""
+        return self.holds(np.arange(len(listed))[:, None], listed)
 
 
 def _pair_keys(row: Array, column: Array) -> Longs:

@@ -73,6 +73,7 @@ items = Table(
     Column("deleted", Boolean, nullable=False),
     Index("items_by_id", "id", unique=True),
     Index("items_by_revision", "revision"),
+    Index("items_by_group", "group_id"),
 )
 
 event_types = Table(

@@ -55,6 +55,7 @@ def upgrade() -> None:
     )
     op.create_index("items_by_id", "items", ["id"], unique=True)
     op.create_index("items_by_revision", "items", ["revision"])
+    op.create_index("items_by_group", "items", ["group_id"])
 
     op.create_table("event_types", _key("key", sa.SmallInteger), *_required(sa.Text, "name"))
     op.create_table(

@@ -1,0 +1,112 @@
+"""What each row of an event table means."""
+
+import polars as pl
+
+from likewise.core.data.event_types import PLAIN, RATING, EventTypes
+from likewise.core.data.scale import Scale
+from likewise.core.files.cells import filled
+from likewise.core.files.fields import Fields, Spelling
+from likewise.core.files.layout import IDS, Layout, type_name
+from likewise.core.files.table import LINE, SHORT, Table, key
+from likewise.core.files.times import TOO_EARLY, TOO_LATE, latest_allowed
+
+MAX_COUNT = 1e12
+SCHEMA = pl.Schema(
+    {
+        "user": pl.String,
+        "item": pl.String,
+        "type": pl.String,
+        "value": pl.Float64,
+        "time": pl.Int64,
+        "id": pl.String,
+        "basket": pl.String,
+        "request_id": pl.String,
+        LINE: pl.Int64,
+    }
+)
+
+
+def without_repeated_headers(chunk: pl.DataFrame, table: Table, columns: list[int]) -> pl.DataFrame:
+    """Files that were joined end to end repeat their header."""
+    if table.header is None or table.typed:
+        return chunk
+    repeated = chunk.select(pl.all_horizontal(pl.col(key(at)).eq_missing(table.header[at]) for at in columns))
+    return chunk.filter(~repeated.to_series()) if repeated.to_series().any() else chunk
+
+
+def check_rows(
+    chunk: pl.DataFrame, layout: Layout, spelling: Spelling, scale: Scale | None
+) -> tuple[pl.DataFrame, pl.Series]:
+    """Each row's fields, with `rating` and `count` still apart; and its fault."""
+    options, fields = spelling.options, Fields(chunk, layout.columns, spelling)
+    ids = {role: fields.ids(role, required=role in IDS) for role in (*IDS, "id", "basket", "request_id")}
+    kind, count, rating = _types(fields, options.types), fields.numbers("count", grouped=True), fields.numbers("rating")
+    if "rating" in fields and "type" not in fields and not spelling.table.sparse:
+        fields.refuse(rating.is_null() & count.is_null(), "rating '{}' is empty or not a number", "rating")
+    if "count" in fields and not ("type" in fields or "rating" in fields or spelling.table.sparse):
+        fields.refuse(count.is_null(), "count '{}' is empty or not a number", "count")
+    if "type" in fields:
+        fields.refuse((kind == RATING) & rating.is_null(), "an event of type 'rating' needs a rating")
+    if options.zeros == "unrated":
+        unrated = rating.eq_missing(0)
+        rating, kind = rating.set(unrated, None), kind.set(unrated & kind.eq_missing(RATING), None)
+    if scale and "rating" in fields:
+        off = ~rating.is_between(scale.low, scale.high)
+        hint = " (--zeros unrated reads it as 'not rated')"
+        fields.refuse(off & (rating == 0), f"rating 0 is off the scale {scale}{hint}")
+        fields.refuse(off, f"rating {{}} is off the scale {scale}", "rating")
+    if layout.bought:
+        unnamed = kind.is_null() & rating.is_null()
+        kind = kind.set(unnamed, "purchase")
+        kind = kind.set(((count < 0) & kind.is_in(["purchase", "return"])).fill_null(False), "return")
+        count = count.abs().zip_with(kind.eq_missing("return"), count)
+    if "count" in fields:
+        counts = rating.is_null() | kind.is_not_null()
+        fields.refuse(counts & (count <= 0), "count {} is not above zero", "count")
+        fields.refuse(counts & (count > MAX_COUNT), f"count {{}} is above the limit of {MAX_COUNT:g}", "count")
+    time = fields.times("time", clock="clock")
+    if "time" in fields:
+        fields.refuse(time > latest_allowed(), f"time '{{}}' {TOO_LATE}", "time")
+        fields.refuse(time < 0, f"time '{{}}' {TOO_EARLY}", "time")
+    rows = pl.DataFrame({**ids, "type": kind, "rating": rating, "count": count, "time": time, LINE: chunk[LINE]})
+    _check_short_rows(fields, chunk[SHORT], rows, layout)
+    return rows, fields.faults
+
+
+def _types(fields: Fields, types: EventTypes) -> pl.Series:
+    if "type" not in fields:
+        return fields.nothing(pl.String)
+    raw = fields.raw("type").cast(pl.String)
+    distinct = raw.unique().drop_nulls()
+    text = filled(distinct)
+    names = pl.Series([cell and type_name(cell, types) for cell in text], dtype=pl.String)
+    known = ", ".join(name for name in types.names if name != RATING)
+    fields.refuse(
+        raw.is_in(distinct.filter(text.is_not_null() & names.is_null()).implode()),
+        f"unknown event type '{{}}'; use one of {known}, or give it a weight (--weight NAME=0.5, or the settings)",
+        "type",
+    )
+    return raw.replace_strict(distinct, names, default=None, return_dtype=pl.String)
+
+
+def _check_short_rows(fields: Fields, short: pl.Series, rows: pl.DataFrame, layout: Layout) -> None:
+    """A row may lack its last cells if a valid value after the ids shows that nothing has slid into their place."""
+    if short.any():
+        last_id = max(layout.columns[role] for role in IDS)
+        after = [role for role in ("rating", "type", "time") if layout.columns.get(role, -1) > last_id]
+        anchored = rows.select(pl.any_horizontal(False, *(pl.col(role).is_not_null() for role in after))).to_series()
+        fields.refuse(short & ~anchored, "it has fewer fields than the table")
+
+
+def as_events(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row with both a rating and a type, such as a purchase that was rated, is two events."""
+    rated, kind = pl.col("rating").is_not_null(), pl.col("type")
+    events = rows.with_columns(
+        type=pl.when(rated).then(pl.lit(RATING)).otherwise(kind.fill_null(PLAIN)),
+        value=pl.coalesce("rating", "count", 1.0),
+    ).select(SCHEMA.names())
+    both = rows.filter(rated, kind != RATING)
+    if both.is_empty():
+        return events
+    others = both.with_columns(value=pl.col("count").fill_null(1.0), id=pl.col("id") + ":" + kind)
+    return pl.concat([others.select(SCHEMA.names()), events]).sort(LINE, maintain_order=True)

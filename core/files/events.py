@@ -1,0 +1,121 @@
+"""Reads a source into memory."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from likewise.core.arrays import Ints
+from likewise.core.data.event_types import RATING
+from likewise.core.data.events import NO_TIME, EventLog, Events
+from likewise.core.data.ids import IdMap
+from likewise.core.data.scale import Scale
+from likewise.core.errors import InputError
+from likewise.core.files.bad_rows import BadRows
+from likewise.core.files.event_rows import without_repeated_headers
+from likewise.core.files.fields import Fields, Spelling
+from likewise.core.files.layout import IDS, event_subject, find_layout
+from likewise.core.files.options import ReadOptions
+from likewise.core.files.sources import open_table
+from likewise.core.files.stream import EventStream, Progress
+from likewise.core.files.table import LINE
+from likewise.core.files.times import SECOND
+
+_SUBJECT = ("user", "item", "type")
+
+
+def read_events(source: object, *, on_progress: Progress | None = None, **options: Any) -> Events:
+    """Events from a file, a pandas or polars frame, or a scipy matrix. The options are those of `ReadOptions`."""
+    reading = as_options(options)
+    types, stream = reading.types, EventStream(source, reading, on_progress)
+    numbered = {name: pl.Categorical(pl.Categories.random()) for name in (*IDS, "basket")}
+    compact = [
+        *(pl.col(name).cast(dtype) for name, dtype in numbered.items()),
+        pl.col("type").cast(pl.Enum(types.names)),
+        pl.col("value").cast(pl.Float32),
+    ]
+    chunks = [chunk.select(*compact, "time", *(["id", LINE] if _has_ids(chunk) else [])) for chunk in stream]
+    frame = _with_identity(pl.concat(chunks, how="diagonal"), stream.where)
+    del chunks
+    (user, users), (item, items) = (_in_sorted_order(frame[role]) for role in IDS)
+    kind = frame["type"].to_physical().cast(pl.UInt8).to_numpy(writable=True)
+    # polars would multiply by a millionth, which leaves whole seconds a little off.
+    time = frame["time"].cast(pl.Float64).fill_null(NO_TIME).to_numpy() / SECOND
+    value = frame["value"].to_numpy(writable=True)
+    log = EventLog(user, item, kind, value, time, len(users), len(items), stream.scale or Scale(), types)
+    has_baskets = frame["basket"].null_count() < frame.height
+    basket = frame["basket"].to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True) if has_baskets else None
+    return Events(log, users, items, basket, stream.summary)
+
+
+def read_pairs(source: object, options: ReadOptions | None = None) -> tuple[list[str], list[str]]:
+    """The user and the item of every row."""
+    options = options or ReadOptions()
+    users: list[str] = []
+    items: list[str] = []
+    with open_table(source, event_subject(options)) as table, BadRows(table, options) as bad:
+        columns = find_layout(table, options, pairs_only=True).columns
+        for chunk, _ in table.read(range(table.width)):
+            chunk = without_repeated_headers(chunk, table, list(columns.values()))
+            row = Fields(chunk, columns, Spelling(table, options))
+            pairs = pl.DataFrame({role: row.ids(role, required=True) for role in IDS})
+            if (good := bad.sort_out(chunk, row.faults)) is not None:
+                pairs = pairs.filter(good)
+            users += pairs["user"].to_list()
+            items += pairs["item"].to_list()
+    return users, items
+
+
+def as_options(given: dict[str, Any]) -> ReadOptions:
+    """Options as a Python caller gives them."""
+    known = [field.name for field in fields(ReadOptions)]
+    if unknown := given.keys() - known:
+        raise InputError(f"unknown option {min(unknown)!r}; use {', '.join(known)}", field=min(unknown))
+    scale = given.get("scale")
+    if not isinstance(scale, Scale | None):
+        scale = Scale.parse(scale) if isinstance(scale, str) else Scale(*scale)
+    return ReadOptions(**{**given, "scale": scale})
+
+
+def _has_ids(chunk: pl.DataFrame) -> bool:
+    return chunk["id"].null_count() < chunk.height
+
+
+def _with_identity(frame: pl.DataFrame, where: Callable[[int], str]) -> pl.DataFrame:
+    """An id replaces. Without one, a rating replaces and other events add up, in the place of the last."""
+    anonymous = pl.lit(True)
+    if "id" in frame.columns:
+        frame, anonymous = _replace_by_id(frame, where), pl.col("id").is_null()
+    user, item = (frame[role].to_physical().to_numpy().astype(np.uint64) for role in IDS)
+    pairs = np.sort(user << np.uint64(32) | item)
+    if (pairs[1:] != pairs[:-1]).all():
+        return frame
+    same = (*_SUBJECT, "time", "basket", *(["id"] if "id" in frame.columns else []))
+    adds_up = anonymous & (pl.col("type") != RATING)
+    summed = frame.with_columns(value=pl.when(adds_up).then(pl.col("value").sum().over(same)).otherwise("value"))
+    return summed.unique(same, keep="last", maintain_order=True)
+
+
+def _replace_by_id(frame: pl.DataFrame, where: Callable[[int], str]) -> pl.DataFrame:
+    reused = frame.filter(pl.col("id").is_not_null(), pl.col("id").is_duplicated())
+    clashes = reused.filter(pl.any_horizontal(pl.col(name) != pl.col(name).first().over("id") for name in _SUBJECT))
+    if clashes.height:
+        raise InputError(
+            f"{where(clashes[LINE][0])}: id {clashes['id'][0]!r} was already used for another user, item or type; "
+            "if the column holds order numbers, say so with --columns basket=NAME",
+            field="id",
+        )
+    return frame.filter(pl.col("id").is_null() | pl.col("id").is_last_distinct())
+
+
+def _in_sorted_order(column: pl.Series) -> tuple[Ints, IdMap]:
+    """Numbers that do not depend on the order of the rows. Shorter ids come first, so 9 is before 10."""
+    distinct = column.unique()
+    ids = pl.DataFrame({"id": distinct.cast(pl.String), "code": distinct.to_physical()})
+    ids = ids.sort(pl.col("id").str.len_bytes(), "id")
+    codes = ids["code"].to_numpy()
+    number = np.zeros(codes.max() + 1, np.int32)
+    number[codes] = np.arange(len(codes))
+    return number[column.to_physical().to_numpy()], IdMap(ids["id"].to_list())

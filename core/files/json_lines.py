@@ -1,0 +1,103 @@
+"""JSON Lines, and a JSON array of objects."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from likewise.core.errors import InputError
+from likewise.core.files.containers import File
+from likewise.core.files.table import HEAD_ROWS, Chunks, Subject, Table, from_rows, key, numbered
+
+MAX_ARRAY_BYTES = 256 << 20
+
+Record = tuple[int, dict[str, Any], str | None]
+
+
+def open_json(file: File, subject: Subject) -> Table:
+    first, _ = next(file.blocks())
+    if first.lstrip().startswith(b"["):
+        records = _array(file)
+        names = _names(records, ())
+        whole = _chunk(records, names, range(len(names)))
+        read, head, place = lambda _: iter([(whole, 1.0)]), whole.head(HEAD_ROWS), "object {}".format
+        return Table(file.name, "JSON", names, len(names), read, head, place, typed=True, sparse=True)
+    records = _parse_lines(first.split(b"\n", HEAD_ROWS)[:HEAD_ROWS], 1)
+    if all(fault for _, _, fault in records):
+        line, _, fault = records[0]
+        raise InputError(f"{file.name}, line {line}: {fault}; JSON Lines has one whole object on each line")
+    names = _names(records, subject.late_keys)
+    head = _chunk(records, names, range(len(names)))
+    return Table(file.name, "JSON Lines", names, len(names), partial(_read, file, names), head, typed=True, sparse=True)
+
+
+def _names(records: Sequence[Record], late_keys: Sequence[str]) -> list[str]:
+    names = (name for _, fields, fault in records if not fault for name in fields)
+    return list(dict.fromkeys([*names, *late_keys])) or [""]
+
+
+def _array(file: File) -> list[Record]:
+    text = bytearray()
+    for block, _ in file.blocks():
+        text += block
+        if len(text) > MAX_ARRAY_BYTES:
+            raise InputError(f"{file.name}: a JSON array can have {MAX_ARRAY_BYTES >> 20} MB; save it as JSON Lines")
+    try:
+        values = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file.name} is not valid JSON: {error}") from None
+    return [_record(at, value) for at, value in enumerate(values, 1)]
+
+
+def _parse_lines(lines: Iterable[bytes], first_line: int) -> list[Record]:
+    records: list[Record] = []
+    for at, line in enumerate(lines, first_line):
+        if line.strip():
+            try:
+                records.append(_record(at, json.loads(line)))
+            except (ValueError, RecursionError) as error:
+                cause = f"it is not valid JSON ({getattr(error, 'msg', error)})"
+                records.append((at, {"": line.decode().strip()}, cause))
+    return records
+
+
+def _record(line: int, value: object) -> Record:
+    return (line, value, None) if isinstance(value, dict) else (line, {"": value}, "it is not a JSON object")
+
+
+def _chunk(records: Sequence[Record], names: Sequence[str], columns: Sequence[int]) -> pl.DataFrame:
+    rows = [
+        (line, [_text(fields[""])] if fault else [_text(fields.get(name)) for name in names], fault)
+        for line, fields, fault in records
+    ]
+    return from_rows(rows, columns)
+
+
+def _text(value: object) -> str | None:
+    """As polars spells a JSON value that it reads as text."""
+    if value is None:
+        return None
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def _read(file: File, names: Sequence[str], columns: Sequence[int]) -> Chunks:
+    schema = {names[at]: pl.String for at in columns}
+    line = 1
+    for block, share in file.blocks():
+        count = block.count(b"\n")
+        try:
+            frame = pl.read_ndjson(block, schema=schema)
+        except pl.exceptions.PolarsError:
+            frame = pl.DataFrame()
+        if frame.height == count:
+            frame.columns = [key(at) for at in columns]
+            yield numbered(frame, line), share
+        else:  # polars says neither which line is bad nor which are blank
+            yield _chunk(_parse_lines(block.split(b"\n"), line), names, columns), share
+        line += count

@@ -1,0 +1,50 @@
+"""Opens any source as a table. Formats are told by their content, because extensions lie."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from likewise.core.errors import InputError
+from likewise.core.files.containers import File, readable
+from likewise.core.files.delimited import open_delimited
+from likewise.core.files.frames import PARQUET, open_frame, open_parquet
+from likewise.core.files.json_lines import open_json
+from likewise.core.files.table import Subject, Table
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON = re.compile(rb"""\s*(\[\s*)?\{\s*["'}]|\s*\[\s*\]\s*\Z""")
+
+
+@contextmanager
+def open_table(source: object, subject: Subject) -> Iterator[Table]:
+    if not isinstance(source, str | os.PathLike):
+        yield open_frame(source)
+        return
+    path, name = Path(source), os.fspath(source)
+    if path.is_fifo() or path.is_char_device():
+        # A pipe can be read only once, and settling a question about a file can take a second pass.
+        with tempfile.NamedTemporaryFile() as copy:
+            with readable(name), path.open("rb") as pipe:
+                shutil.copyfileobj(pipe, copy)
+            copy.flush()
+            yield _open_file(File.at(Path(copy.name), name, subject.file_names), subject)
+    else:
+        yield _open_file(File.at(path, name, subject.file_names), subject)
+
+
+def _open_file(file: File, subject: Subject) -> Table:
+    start = file.start()
+    if start.startswith(PARQUET):
+        return open_parquet(file)
+    if start.startswith(_WORKBOOKS):
+        from likewise.core.files.sheets import open_workbook
+
+        return open_workbook(file, subject)
+    text, _ = next(file.blocks(1 << 16), (b"", 1.0))
+    if not text:
+        raise InputError(f"{file.name} is empty")
+    return open_json(file, subject) if _JSON.match(text) else open_delimited(file, subject)

@@ -1,0 +1,136 @@
+"""Reads a source as chunks of checked events, in bounded memory."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+import polars as pl
+
+from likewise.core.data.event_types import RATING
+from likewise.core.data.scale import Scale
+from likewise.core.errors import InputError
+from likewise.core.files.bad_rows import BadRows, counted
+from likewise.core.files.event_rows import as_events, check_rows, without_repeated_headers
+from likewise.core.files.fields import Spelling
+from likewise.core.files.layout import IDS, Layout, event_subject, find_layout
+from likewise.core.files.names import is_unused
+from likewise.core.files.options import ReadOptions
+from likewise.core.files.ratings import RatingTally
+from likewise.core.files.sources import open_table
+from likewise.core.files.table import LINE, Table
+from likewise.core.files.times import format_time
+
+Progress = Callable[[float], object]
+
+
+class EventStream:
+    """Iterate over it once for frames of `event_rows.SCHEMA`; then `scale` and `summary` are set.
+
+    Events come as the file has them: replacing by id and adding up repeats are left to the consumer. Some faults show
+    only at the end, so nothing is final until the iteration has ended.
+    """
+
+    def __init__(self, source: object, options: ReadOptions | None = None, on_progress: Progress | None = None) -> None:
+        self._source, self._options, self._on_progress = source, options or ReadOptions(), on_progress
+        self.scale = self._options.scale
+        self.summary = ""
+        self.where: Callable[[int], str] = "line {}".format
+        """Names the file and a chunk's `line`, for a message."""
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        options = self._options
+        with open_table(self._source, event_subject(options)) as table, BadRows(table, options) as bad:
+            self.where = table.where
+            layout, spelling = find_layout(table, options), Spelling(table, options)
+            totals, ratings = _Totals(), RatingTally()
+            limit = self.scale or (_scale_without_strays(layout, spelling) if options.skip_bad_rows else None)
+            wanted = range(table.width) if options.skip_bad_rows else sorted(layout.columns.values())
+            for chunk, share in table.read(wanted):
+                chunk = without_repeated_headers(chunk, table, [layout.columns[role] for role in IDS])
+                rows, faults = check_rows(chunk, layout, spelling, limit)
+                if (good := bad.sort_out(chunk, faults)) is not None:
+                    rows = rows.filter(good)
+                if rows.height:
+                    if self.scale is None:
+                        _tally(ratings, rows)
+                    events = as_events(rows)
+                    totals.add(rows.height, events)
+                    yield events
+                if self._on_progress:
+                    self._on_progress(share)
+            if not totals.rows:
+                raise InputError(f"{table.name} has no events{bad.note}")
+            if len(ratings):
+                self.scale = _fitting_scale(ratings, table, options)
+            self.summary = f"{table.name} ({table.form}): {_roles(table, layout)}; {totals.text(self.scale)}{bad.note}"
+
+
+def _tally(ratings: RatingTally, rows: pl.DataFrame) -> None:
+    rated = rows.select("rating", LINE).drop_nulls()
+    ratings.add(rated["rating"], rated[LINE])
+
+
+def _scale_without_strays(layout: Layout, spelling: Spelling) -> Scale | None:
+    """To set stray ratings aside as they come, the scale of the others must be known first."""
+    if "rating" not in layout.columns:
+        return None
+    ratings = RatingTally()
+    for chunk, _ in spelling.table.read(sorted(layout.columns.values())):
+        rows, faults = check_rows(chunk, layout, spelling, None)
+        _tally(ratings, rows.filter(faults.is_null()))
+    strays = ratings.strays()
+    return strays[0] if strays else None
+
+
+def _fitting_scale(ratings: RatingTally, table: Table, options: ReadOptions) -> Scale:
+    otherwise = "if the column holds counts, say so with --columns count=NAME"
+    if strays := ratings.strays():
+        scale, rating, line = strays
+        raise InputError(
+            f"{table.where(line)}: rating {rating:g} is off the scale {scale} that the others fit. Name the scale with "
+            f"--scale LOW..HIGH, or set such rows aside with --skip-bad-rows; {otherwise}",
+            field="rating",
+        )
+    try:
+        scale = ratings.scale()
+    except InputError as error:
+        raise InputError(f"{table.name}: {error}; {otherwise}", field="scale") from None
+    if options.zeros is None:
+        ratings.check_zeros(table.name)
+    return scale
+
+
+def _roles(table: Table, layout: Layout) -> str:
+    shown = [at for at in range(table.width) if not (table.sparse and is_unused(table, at))]
+    text = ", ".join(f"{role}={table.label(at)}" for role, at in layout.columns.items() if at in shown)
+    if unused := [table.label(at) for at in shown if at not in layout.columns.values() and not is_unused(table, at)]:
+        text += f" (not used: {', '.join(unused[:8])}{', ...' if len(unused) > 8 else ''})"
+    return " ".join(text.split())
+
+
+class _Totals:
+    def __init__(self) -> None:
+        self.rows = 0
+        self._types: Counter[str] = Counter()
+        self._ids: dict[str, list[pl.Series]] = {role: [] for role in IDS}
+        self._times: list[int] = []
+
+    def add(self, rows: int, events: pl.DataFrame) -> None:
+        self.rows += rows
+        self._types.update(dict(events["type"].value_counts().iter_rows()))
+        for role, parts in self._ids.items():
+            parts.append(events[role].unique().hash())
+            # Merging only when the new outweigh the old keeps the work linear.
+            if sum(map(len, parts)) > 3 * len(parts[0]):
+                parts[:] = [pl.concat(parts).unique()]
+        span = events.select(first=pl.min("time"), last=pl.max("time")).row(0)
+        if span[0] is not None:
+            self._times = [min([span[0], *self._times]), max([span[1], *self._times])]
+
+    def text(self, scale: Scale | None) -> str:
+        kinds = ", ".join(f"{n:,} {name}" for name, n in sorted(self._types.items(), key=lambda kind: (-kind[1], kind)))
+        parts = [counted(self.rows, "row") + ("" if self._types.keys() == {RATING} else f" ({kinds})")]
+        parts += [counted(pl.concat(hashes).n_unique(), role) for role, hashes in self._ids.items()]
+        if RATING in self._types:
+            parts.append(f"scale {scale}")
+        parts.append(" to ".join(format_time(time)[:10] for time in self._times) or "no times")
+        return ", ".join(parts)

@@ -17,7 +17,7 @@ _GROUPING = r"[\s'\x{2019}]"
 
 def escape(text: pl.Expr) -> pl.Expr:
     """An apostrophe before text that a spreadsheet would run as a formula, or that reading would trim."""
-    return pl.when(_needs_escape(text)).then("'" + text).otherwise(text)
+    return pl.when(~_needs_escape(text)).then(text).otherwise("'" + text)
 
 
 def unescape(text: pl.Expr) -> pl.Expr:

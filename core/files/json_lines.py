@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -29,14 +30,21 @@ def open_json(file: File, subject: Subject) -> Table:
     if all(fault for _, _, fault in records):
         line, _, fault = records[0]
         raise InputError(f"{file.name}, line {line}: {fault}; JSON Lines has one whole object on each line")
-    names = _names(records, subject.late_keys)
+    names = _names(records, _all_keys(file) if subject.late_keys is None else subject.late_keys)
     head = _chunk(records, names, range(len(names)))
     return Table(file.name, "JSON Lines", names, len(names), partial(_read, file, names), head, typed=True, sparse=True)
 
 
-def _names(records: Sequence[Record], late_keys: Sequence[str]) -> list[str]:
-    names = (name for _, fields, fault in records if not fault for name in fields)
-    return list(dict.fromkeys([*names, *late_keys])) or [""]
+def _names(records: Sequence[Record], late_keys: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(chain(_keys(records), late_keys))) or [""]
+
+
+def _keys(records: Sequence[Record]) -> Iterable[str]:
+    return (name for _, fields, fault in records if not fault for name in fields)
+
+
+def _all_keys(file: File) -> Iterable[str]:
+    return (name for block, _ in file.blocks() for name in _keys(_parse_lines(block.split(b"\n"), 1)))
 
 
 def _array(file: File) -> list[Record]:

@@ -149,7 +149,7 @@ def _are_counts(numbers: pl.Series) -> bool:
 def _type_share(cells: pl.Series, types: EventTypes) -> float:
     text = filled(cells).drop_nulls()
     known = [name for name in text.unique() if type_name(name, types)]
-    return text.is_in(known).sum() / max(len(text), 1)
+    return int(text.is_in(known).sum()) / max(len(text), 1)
 
 
 def _unsettled(table: Table, problem: str) -> InputError:

@@ -47,7 +47,7 @@ class RatingTally:
             outside = self._levels.filter(~level.is_between(scale.low, scale.high))
             if outside.is_empty():
                 return None
-            few = outside["n"].sum() <= max(_STRAY_SHARE * len(self), len(self) >= 5)
+            few = int(outside["n"].sum()) <= max(_STRAY_SHARE * len(self), len(self) >= 5)
             # A lone -1 beside stars is a mark for "not rated", however common.
             if inside.height and inside["level"][-1] > 1 and (few or outside["level"].to_list() == [-1]):
                 rating, _, line = outside.sort("line").row(0)
@@ -60,7 +60,7 @@ class RatingTally:
             return
         zeros = self._levels["n"][0]
         step = max(1, self._highest / 10, self._levels["level"][1])
-        above = self._levels.slice(1).filter(pl.col("level") <= step)["n"].sum()
+        above = int(self._levels.slice(1).filter(pl.col("level") <= step)["n"].sum())
         if zeros > max(1.5 * above + 2 * math.sqrt(above), 0.01 * len(self)):
             raise InputError(
                 f"{name}: {zeros:,} of {len(self):,} ratings are 0, which may mean 'not rated'; "

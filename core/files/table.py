@@ -26,8 +26,8 @@ class Subject:
 
     is_header: Callable[[Row], bool]
     file_names: tuple[str, ...]
-    late_keys: tuple[str, ...] = ()
-    """JSON keys to look for on every line, even if the first lines lack them."""
+    late_keys: tuple[str, ...] | None
+    """JSON keys to look for on every line, even if the first lines lack them. None is all keys."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,154 @@
+"""What each row of an item table means."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from likewise.core.files import cells
+from likewise.core.files.fields import Fields, Spelling
+from likewise.core.files.item_layout import LIST_NAMES, genre_flags
+from likewise.core.files.names import plain
+from likewise.core.files.table import SHORT, key
+from likewise.core.files.times import format_time
+
+_YES = ("true", "t", "yes", "y", "x", "instock", "available", "active", "limitedavailability", "lowstock")
+_LATER = ("preorder", "backorder", "onbackorder")
+_NO = ("false", "f", "no", "n", "outofstock", "soldout", "unavailable", "notavailable", "discontinued", "inactive")
+_TRUTH = {**dict.fromkeys((*_YES, *_LATER), True), **dict.fromkeys(_NO, False)}
+_NO_CATEGORY = {"", "(no genres listed)"}
+_CURRENCY = r"^\s*(\p{Sc}|[A-Z]{3} )\s*|\s*(\p{Sc}| [A-Z]{3})\s*$"
+_CODE = r"^\+|^0\d|^\d{16}|\d[eE]\d"
+"""Digits that are no amount: as a number they would lose a zero or their last places."""
+_YEARS = (-62_135_596_800_000_000, 253_402_300_799_000_000)
+
+
+class ItemRows:
+    """Makes the arguments of an `Item` from each row. What a column holds is judged once, from the first rows."""
+
+    def __init__(self, columns: Mapping[str, int], spelling: Spelling) -> None:
+        self._columns, self._spelling, table = columns, spelling, spelling.table
+        self._flags = genre_flags(table)
+        taken = {*columns.values(), *self._flags}
+        self.attributes = {at: table.label(at) for at in range(table.width) if at not in taken}
+        if table.header and not table.header[0]:
+            self.attributes.pop(0, None)  # a frame's row numbers
+        self._numeric = {at for at in self.attributes if self._holds_numbers(table.head[key(at)])}
+        self._marks = r"\|"
+        if (at := columns.get("categories")) is not None and plain(table.label(at)) in LIST_NAMES:
+            self._marks = r"\|" if self._text(table.head[key(at)]).str.contains(r"\|").any() else "[|,;]"
+
+    def read(self, chunk: pl.DataFrame) -> tuple[Iterator[dict[str, Any]], pl.Series]:
+        """The arguments, and the fault of each row."""
+        fields = Fields(chunk, self._columns, self._spelling)
+        if self._columns["item"]:
+            fields.refuse(chunk[SHORT], "it has fewer fields than the table")
+        available, stock = _truth(fields, "available"), _truth(fields, "stock")
+        own = {
+            "item": fields.ids("item", required=True),
+            "group": fields.ids("group"),
+            "hidden": _truth(fields, "hidden"),
+            "available": available.fill_null(stock) & stock.fill_null(available),
+            **{role: _moments(fields, role) for role in ("available_from", "available_until")},
+            **{
+                role: self._text(fields.raw(role))
+                for role in ("title", "categories", "vector", "attributes")
+                if role in fields
+            },
+        }
+        others = {name: self._values(at, chunk[key(at)]) for at, name in self.attributes.items()}
+        flags = {
+            self._spelling.table.label(at): (chunk[key(at)].cast(pl.String) == "1").to_list() for at in self._flags
+        }
+
+        def arguments() -> Iterator[dict[str, Any]]:
+            for at, row in enumerate(pl.DataFrame(own).iter_rows(named=True)):
+                given = {name: value for name, value in row.items() if value is not None}
+                named = [name for name, flag in flags.items() if flag[at] and name != "unknown"]
+                given["categories"] = self._categories(given.get("categories", "")) + named
+                attributes = {name: values[at] for name, values in others.items() if values[at] is not None}
+                packed = _unpacked(given.get("attributes", "{}"))
+                given["attributes"] = attributes | (
+                    _flat(packed) if isinstance(packed, dict) else {"attributes": packed}
+                )
+                if "vector" in given:
+                    given["vector"] = re.findall(r"[^\s,;|\[\]]+", given["vector"])
+                yield given
+
+        return arguments(), fields.faults
+
+    def _text(self, column: pl.Series) -> pl.Series:
+        text = cells.as_text(column)
+        text = text if self._spelling.table.typed else cells.apply(text, cells.unescape)
+        return text.replace("", None)
+
+    def _categories(self, text: str) -> list[Any]:
+        listed = _unpacked(text)
+        if isinstance(listed, list):  # each may be a path from a department down
+            names = [name for entry in listed for name in (entry if isinstance(entry, list) else [entry])]
+        else:
+            names = [name.strip() for name in re.split(self._marks, text)]
+        return [name for name in dict.fromkeys(map(str, names)) if name not in _NO_CATEGORY]
+
+    def _holds_numbers(self, column: pl.Series) -> bool:
+        text = cells.filled(column).drop_nulls().str.replace_all(_CURRENCY, "")
+        amounts = cells.read_numbers(text).is_finite() & text.str.contains(r"\d")
+        return column.dtype.is_numeric() or (not text.str.contains(_CODE).any() and amounts.sum() >= 0.9 * len(text))
+
+    def _values(self, at: int, column: pl.Series) -> list[Any]:
+        text = self._text(column)
+        if at not in self._numeric:
+            return [_value(cell) for cell in text]
+        bare = text.str.replace_all(_CURRENCY, "")
+        numbers = cells.read_numbers(bare, lambda: self._spelling.decimal(at, bare))
+        plain_number = (numbers.is_finite() & bare.str.contains(r"\d") & ~bare.str.contains(_CODE)).fill_null(False)
+        return [
+            None if number is None else (int(number) if number.is_integer() else number) if fits else _value(cell)
+            for cell, number, fits in zip(text, numbers, plain_number, strict=True)
+        ]
+
+
+def _truth(fields: Fields, role: str) -> pl.Series:
+    """A word, or a number that is above zero."""
+    if role not in fields:
+        return fields.nothing(pl.Boolean)
+    text = cells.filled(fields.raw(role))
+    words = text.str.to_lowercase().str.replace_all(r"^https?://schema\.org/|[\W_]", "")
+    truth = (cells.read_numbers(text).fill_nan(None) > 0).fill_null(words.replace_strict(_TRUTH, default=None))
+    fields.refuse(truth.is_null() & text.is_not_null(), f"{role} '{{}}' is neither a number nor a yes or no", role)
+    return truth
+
+
+def _moments(fields: Fields, role: str) -> pl.Series:
+    times = fields.times(role).clip(*_YEARS)
+    return pl.Series([None if time is None else format_time(time) for time in times], dtype=pl.String)
+
+
+def _unpacked(text: str) -> Any:
+    """The JSON list or object that a cell holds; else the text."""
+    if text.startswith(("[", "{")):
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            pass
+    return text
+
+
+def _value(text: str | None) -> Any:
+    if text is None:
+        return None
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    value = _unpacked(text)
+    return value if _is_flat(value) else text
+
+
+def _is_flat(value: Any) -> bool:
+    return all(isinstance(each, str | int | float) for each in (value if isinstance(value, list) else [value]))
+
+
+def _flat(attributes: dict[str, Any]) -> dict[str, Any]:
+    kept = {name: value for name, value in attributes.items() if value is not None}
+    return {name: value if _is_flat(value) else cells.to_json(value) for name, value in kept.items()}

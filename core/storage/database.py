@@ -22,7 +22,7 @@ LOCK_SECONDS = 15
 """How long a write waits for its turn."""
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _SQLITE_PRAGMAS = ("synchronous=FULL", "secure_delete=ON", "journal_size_limit=67108864")
-_PATIENCE = {"connect_timeout": 2, "tcp_user_timeout": 5000, "keepalives_idle": 5}
+_QUERY_SECONDS = 3
 _POSTGRES_LOCK = (
     f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'; SET LOCAL idle_in_transaction_session_timeout = '{LOCK_SECONDS}s';"
     "SELECT pg_advisory_xact_lock(hashtext('likewise'), hashtext(current_schema()))"
@@ -51,8 +51,12 @@ def parse_url(text: str) -> URL:
 class Database:
     """Shared by a process's threads. Writes take turns, in both databases, so they need no other locks."""
 
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, impatient: bool = False) -> None:
+        """An `impatient` one gives up on a server that has stopped answering. Long work cannot tell, and waits."""
         self.url = url
+        self._impatient = impatient
+        self._down: str | None = None
+        self._probe = threading.Lock()
         self.is_sqlite = url.drivername == "sqlite"
         self._turn = threading.Lock()
         self._idle: deque[Any] = deque()
@@ -64,13 +68,13 @@ class Database:
         self._damaged = driver.DatabaseError
 
     @classmethod
-    def open(cls, settings: "Settings") -> "Database":
+    def open(cls, settings: "Settings", impatient: bool = False) -> "Database":
         """Connect, and bring the tables up to date. Any number of processes may do so at once."""
-        return cls.at(database_url(settings))
+        return cls.at(database_url(settings), impatient)
 
     @classmethod
-    def at(cls, url: URL) -> "Database":
-        database = cls(url)
+    def at(cls, url: URL, impatient: bool = False) -> "Database":
+        database = cls(url, impatient)
         database._migrate()
         return database
 
@@ -112,19 +116,44 @@ class Database:
     def query(self, statement: Statement, **values: Any) -> list[Any]:
         """The rows of one statement, with the least overhead: this is what requests use."""
         sql, parameters = statement.bound(self.is_sqlite, values)
+        if (down := self._down) is None:
+            try:
+                return self._query(sql, parameters)
+            except self._damaged:
+                self._drop_idle()  # They may date from before a restart of the server.
+        # While the database is away one caller at a time finds out whether it is back, and the others do not wait.
+        elif not self._probe.acquire(blocking=False):
+            raise UnavailableError(down)
         try:
-            return self._query(sql, parameters)
-        except self._away:
-            self._drop_idle()  # They may date from before a restart of the server.
-        with self.reporting():
-            return self._query(sql, parameters)
+            with self.reporting():
+                rows = self._query(sql, parameters)
+        except UnavailableError as error:
+            self._down = str(error)
+            raise
+        finally:
+            if down is not None:
+                self._probe.release()
+        self._down = None
+        return rows
+
+    def give_way(self) -> None:
+        """Between the transactions of long work, so that a waiting write gets its turn."""
+        time.sleep(0.005)
+
+    def empty_log(self) -> bool:
+        """Move SQLite's write-ahead log into the database and cut it to nothing. An open read prevents it."""
+        with self._turn, self.reporting(), self._writer.connect() as connection:
+            for _ in range(50):
+                if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+                    return True
+                self.give_way()
+        return False
 
     def _query(self, sql: str, parameters: list[Any]) -> list[Any]:
         try:
             driver = self._idle.pop()
         except IndexError:
-            with self.reporting():
-                driver = self._connect()
+            driver = self._connect()
         try:
             rows: list[Any] = driver.execute(sql, parameters).fetchall()
         except BaseException:
@@ -134,10 +163,15 @@ class Database:
         return rows
 
     def _connect(self) -> Any:
-        dialect = self.engine.dialect
-        arguments, options = dialect.create_connect_args(self.url)
-        own = {"timeout": LOCK_SECONDS} if self.is_sqlite else {**_PATIENCE, "autocommit": True}
-        return dialect.connect(*arguments, **{**own, **options})
+        arguments, options = self.engine.dialect.create_connect_args(self.url)
+        if self.is_sqlite:
+            return sqlite3.connect(*arguments, **{"timeout": LOCK_SECONDS, **options})
+        return self._connect_postgres(_QUERY_SECONDS, autocommit=True, **options)
+
+    def _connect_postgres(self, seconds: float, **options: Any) -> Any:
+        from likewise.core.storage.postgres import connect
+
+        return connect(seconds if self._impatient else None, **options)
 
     def _drop_idle(self) -> None:
         with suppress(IndexError):
@@ -159,11 +193,16 @@ class Database:
     def _engine(self, busy_seconds: float) -> Engine:
         options: dict[str, Any] = {"hide_parameters": True, "max_overflow": 32}
         if not self.is_sqlite:
-            arguments = {name: value for name, value in _PATIENCE.items() if name not in self.url.query}
             try:
-                return create_engine(self.url, pool_pre_ping=True, connect_args=arguments, **options)
+                engine = create_engine(self.url, pool_pre_ping=True, **options)
             except ImportError:
                 raise InputError("PostgreSQL needs more packages: pip install 'likewise[cluster]'") from None
+
+            @event.listens_for(engine, "do_connect")
+            def connect(_dialect: object, _record: object, _arguments: object, parameters: dict[str, Any]) -> Any:
+                return self._connect_postgres(LOCK_SECONDS + 1, **parameters)
+
+            return engine
         engine = create_engine(self.url, connect_args={"isolation_level": None, "timeout": LOCK_SECONDS}, **options)
 
         @event.listens_for(engine, "connect")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, Connection, bindparam, cast, select, tuple_
 
@@ -17,7 +17,7 @@ from likewise.core.storage.statements import Statement, among, element_of, inser
 from likewise.core.storage.tables import event_types, events, idempotency_keys, items, state, users
 
 Event = tuple[str, str, str, float, str, float, str | None, str | None]
-"""User, item, type, time, id (or ""), value, basket and request id. The first four are its identity, if it has no id."""
+"""User, item, type, time, id (or ""), value, basket and request id. Without an id, the first four identify it."""
 EVENT_COLUMNS = (
     users.c.id,
     items.c.id,
@@ -80,8 +80,9 @@ class Receipt(NamedTuple):
     duplicates: int
 
 
-def pair_code(user_key: int, item_key: int) -> int:
-    return user_key << 32 | item_key
+def pair_code(user_key: Any, item_key: Any) -> Any:
+    """Of two numbers, or of two columns."""
+    return user_key * 2**32 + item_key
 
 
 def stored_without_ids(connection: Connection, pair_codes: Iterable[int], start: float, end: float) -> list[Event]:

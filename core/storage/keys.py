@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, Integer, bindparam, select
 
 from likewise.core.arrays import Ints
 from likewise.core.data.event_types import EventTypes
@@ -24,7 +24,7 @@ def _advance(counter: str) -> Statement:
     return Statement(state.update().values({column: column + bindparam("by", 0)}).returning(column))
 
 
-_COUNTERS = {name: _advance(name) for name in ("next_user", "next_item", "catalogue_revision", "arrivals", "erasures")}
+_COUNTERS = {column.name: _advance(column.name) for column in state.c if isinstance(column.type, Integer)}
 _USERS = Statement(select(users.c.id, users.c.key, users.c.written, users.c.latest).where(among(users.c.id, "ids")))
 _UPDATE_USER = Statement(
     users.update()
@@ -52,7 +52,10 @@ def find_users(connection: Connection, ids: Iterable[str]) -> dict[str, StoredUs
 
 
 def write_users(
-    connection: Connection, found: Mapping[str, StoredUser], writes: Iterable[tuple[str, int, float]]
+    connection: Connection,
+    found: Mapping[str, StoredUser],
+    writes: Iterable[tuple[str, int, float]],
+    first_revision: int | None = None,
 ) -> dict[str, int]:
     """Note each user's (id, number of new events, latest time), which outdates their cached lists. Returns keys."""
     revision, keys, changed, fresh = new_revision(), {}, [], []
@@ -61,7 +64,7 @@ def write_users(
             keys[user] = known.key
             changed.append((revision, known.written + count, max(known.latest, latest), known.key))
         else:
-            fresh.append((user, revision, count, latest))
+            fresh.append((user, first_revision or revision, count, latest))
     if changed:
         _UPDATE_USER.run_many(connection, changed)
     if fresh:

@@ -10,9 +10,11 @@ from likewise.core.arrays import Array, Ints
 from likewise.core.data.event_types import EventTypes
 from likewise.core.data.events import EventLog
 from likewise.core.data.scale import Scale
-from likewise.core.storage.statements import Statement
-from likewise.core.storage.tables import LOADING, SETTLING, events, imports, users
+from likewise.core.storage.statements import Statement, among, listed
+from likewise.core.storage.tables import LOADING, SETTLING, USERS_PER_BLOCK, events, imports, users
 
+RECENT_SECONDS = 90 * 86_400
+"""Events of this last stretch can be found by their hour."""
 NO_ID: ColumnElement[str] = literal_column("''")
 """Not a parameter, so that the database sees that a partial index applies."""
 
@@ -21,6 +23,7 @@ def _published(rows: FromClause) -> ColumnElement[bool]:
     return rows.c.import_id.not_in(select(imports.c.id).where(imports.c.state == LOADING))
 
 
+PUBLISHED = _published(events)
 _later = events.alias("later")
 _later_twin = exists().where(
     *(_later.c[name] == events.c[name] for name in ("user_key", "item_key", "type_key", "id")),
@@ -28,10 +31,12 @@ _later_twin = exists().where(
     _published(_later),
 )
 REPLACED = or_(and_(events.c.id != NO_ID, _later_twin), _later_twin.where(_later.c.time == events.c.time))
-LIVE = and_(_published(events), or_(~exists().where(imports.c.state == SETTLING), ~REPLACED))
+LIVE = and_(PUBLISHED, or_(~exists().where(imports.c.state == SETTLING), ~REPLACED))
 """Every reader's condition: not the rows of an unfinished import, nor those that a finished one has yet to remove."""
 
 IN_RANGE = events.c.user_key.between(bindparam("first", 0), bindparam("last", 0))
+BLOCK = events.c.user_key.op("/")(literal_column(str(USERS_PER_BLOCK)))
+OF_ITEMS = among(BLOCK, "blocks"), among(events.c.item_key, "items")
 ROW = np.dtype(
     [("user_key", "i4"), ("item_key", "i4"), ("type_key", "i2"), ("value", "f4"), ("time", "f8"), ("arrival", "i8")]
 )
@@ -50,6 +55,11 @@ def as_log(rows: Array, user: Ints, item: Ints, n_items: int, codes: Ints, scale
     kind = np.where(codes < 0, types.codes["impression"], codes).astype(np.uint8)[rows["type_key"]]
     n_users = int(user.max(initial=0)) + 1
     return EventLog(user, item, kind, rows["value"].copy(), rows["time"].copy(), n_users, n_items, scale, types)
+
+
+def item_scope(item_keys: Iterable[int], n_users: int, newest_blocks: int = 0) -> dict[str, str]:
+    """Parameters for OF_ITEMS; by default over all users."""
+    return {"blocks": listed(range(n_users // USERS_PER_BLOCK + 1)[-newest_blocks:]), "items": listed(item_keys)}
 
 
 def user_ranges(connection: Connection, size: int) -> Iterator[dict[str, int]]:

@@ -101,6 +101,7 @@ class _Run:
             training_events=len(holdout.train),
             test_events=len(holdout.test),
             test_ratings=len(ratings.users),
+            test_ratings_of_unknown_ids=ratings.unknown,
             users_scored=len(lists.users),
         )
         with self.timed("training"):

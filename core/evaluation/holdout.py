@@ -93,6 +93,8 @@ class RatingTest:
         asked = asked[np.argsort(row[asked], kind="stable")]
         self._rows, self._columns = row[asked], holdout.test_column[asked]
         self.users, self.actual = test.user[asked], test.value[asked]
+        self.unknown = int(np.count_nonzero((holdout.test_row[asked] < 0) | (self._columns < 0)))
+        """How many are by a user, or of an item, that training has not met."""
         self.liked = self.actual >= test.scale.liked_from
         self.liked_from = _rounding_point(train)
         """A prediction of at least this rounds to a liked rating."""

@@ -51,15 +51,15 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def html_report(evaluation: Evaluation) -> str:
-    at, short = f"nDCG@{evaluation.n}", evaluation.short_up_to
-    by_length = {f"up to {short:,}": wording.SHORT, f"more than {short:,}": wording.LONG}
+    at = f"nDCG@{evaluation.n}"
+    by_length = {"short": wording.SHORT, "long": wording.LONG}
     plots = {
         "lists": [
             _plot(evaluation, at, {"": wording.NDCG}),
             _plot(evaluation, "Lists with a hit", {"": wording.HIT_RATE}),
         ],
         "reach": [
-            _plot(evaluation, f"{at} by items in the history", by_length),
+            _plot(evaluation, f"{at} by history", by_length),
             _plot(evaluation, "Coverage of the catalogue", {"": wording.COVERAGE}),
         ],
         "ratings": [

@@ -91,10 +91,11 @@ class Table:
 def tables(evaluation: Evaluation) -> dict[str, Table]:
     """Those that have any figure."""
     counts = evaluation.counts
+    ratings = f"{counts['test_ratings']:,} held out, {counts['test_ratings_of_unknown_ids']:,} of new users or items"
     parts = {
         "lists": (f"Lists of {evaluation.n}", "drawn from the whole catalogue", _LISTS),
         "reach": ("Histories and catalogue", f"a short history has at most {_items(evaluation.short_up_to)}", _REACH),
-        "ratings": ("Predicted ratings", f"{counts['test_ratings']:,} held-out ratings", _RATINGS),
+        "ratings": ("Predicted ratings", ratings, _RATINGS),
     }
     made = {key: Table(title, note, shown, _rows(evaluation, shown)) for key, (title, note, shown) in parts.items()}
     return {key: table for key, table in made.items() if table.rows}

@@ -93,7 +93,8 @@ def by_column(histories: Histories) -> tuple[Longs, Longs]:
 
 def lengths(keys: Ints, values: Array, size: int) -> Floats:
     """The Euclidean length of each key's values, never zero."""
-    return np.sqrt(np.bincount(keys, values**2, size) + 1e-12).astype(np.float32)
+    found: Floats = np.sqrt(np.bincount(keys, values**2, size) + 1e-12).astype(np.float32)
+    return found
 
 
 def nearest(similarity: Array, k: int) -> Longs:

@@ -73,6 +73,8 @@ class Submission:
     """The time that was given to those that came without one."""
     idempotency: tuple[str, str] | None = None
     """Digests of the sender's key and of what was sent."""
+    place: str = ""
+    """Formats an event's position into the start of a field's name."""
 
 
 class Receipt(NamedTuple):
@@ -162,11 +164,12 @@ def _is_retry(submission: Submission, bodies: dict[str, str]) -> bool:
 
 def _changes(submission: Submission, known: dict[object, Event]) -> dict[object, Event]:
     staged: dict[object, Event] = {}
-    for place, event in enumerate(submission.events):
+    for at, event in enumerate(submission.events):
         identity = event[4] or event[:4]
         if earlier := staged.pop(identity, None) or known.get(identity):
             if earlier[:3] != event[:3]:
-                raise InputError(reused_id(event[4]), field=f"{place}.id" if len(submission.events) > 1 else "id")
+                field = f"{submission.place.format(at)}id"
+                raise InputError(f"{field}: {reused_id(event[4])}", field=field)
             if event[3] == submission.stamp:  # a retry keeps the time of its first try
                 event = (*event[:3], earlier[3], *event[4:])
             if event == known.get(identity):

@@ -10,6 +10,7 @@ _COMMANDS = {
     "up": "Run everything on this machine.",
     "import": "Store a file of events, or the item catalogue.",
     "train": "Train on the stored events and put the result live.",
+    "versions": "List the model versions, or roll back to one.",
     "recommend": "Print one user's list.",
     "export": "Write the stored events, or the catalogue, to a file.",
     "batch": "Turn a file of events into a file of lists, with no services.",

@@ -3,12 +3,14 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from likewise.core.arrays import Ints
 from likewise.core.errors import NotFoundError
 from likewise.core.storage.database import Database
 from likewise.core.storage.model_store import DamagedError, ModelStore
+from likewise.core.storage.snapshot import Snapshot
 from likewise.core.storage.tables import state
 from likewise.core.storage.training_tables import clock, is_id, next_id, versions
 from likewise.core.training.model_set import ModelSet
@@ -27,6 +29,8 @@ class Version:
     models: ModelSet
     user_keys: Ints
     """Of each row of the training log, ascending."""
+    user_events: Ints
+    """How many events each of them had."""
     column_of_item: Ints
     """By item key; -1 for none. Keys given out since the training lie past its end."""
 
@@ -96,9 +100,10 @@ class Versions:
             return _record(connection, number)
 
 
-def write_version(store: ModelStore, folder: str, models: ModelSet, user_keys: Ints, column_of_item: Ints) -> None:
-    arrays = {**models.arrays(), "user_keys": user_keys, "column_of_item": column_of_item}
-    store.save(models.manifest(), arrays, f"{FOLDER}/{folder}")
+def write_version(store: ModelStore, folder: str, models: ModelSet, data: Snapshot) -> None:
+    user_events = np.bincount(data.log.user, minlength=data.log.n_users).astype(np.int32)
+    keys = {"user_keys": data.user_keys, "user_events": user_events, "column_of_item": data.column_of_item}
+    store.save(models.manifest(), models.arrays() | keys, f"{FOLDER}/{folder}")
 
 
 def read_version(store: ModelStore, folder: str, number: int) -> Version:
@@ -107,7 +112,7 @@ def read_version(store: ModelStore, folder: str, number: int) -> Version:
     except NotFoundError as error:
         raise DamagedError(f"version {number} is not in the model store: {error}") from None
     models = ModelSet.restore(bundle.manifest, bundle.arrays)
-    return Version(number, models, bundle.arrays["user_keys"], bundle.arrays["column_of_item"])
+    return Version(number, models, *(bundle.arrays[name] for name in ("user_keys", "user_events", "column_of_item")))
 
 
 def folder_name(service: str, training: int, attempt: str) -> str:

@@ -1,0 +1,77 @@
+"""`likewise api`: the HTTP service, under granian."""
+
+import multiprocessing
+import os
+import tempfile
+from threading import Thread
+from typing import Any
+
+import click
+from granian import Granian
+from granian.constants import Interfaces
+from granian.log import LogLevels
+
+from likewise.cli.listening import Address, listening_options
+from likewise.core.errors import InputError, LikewiseError
+from likewise.core.logs import log_as_json
+from likewise.core.settings import load_settings
+from likewise.core.storage.database import Database
+
+GRACE_SECONDS = 20
+"""How long the requests in flight have to finish."""
+_MOST_PROCESSES = 8
+# Single events are committed in groups, one event from each thread.
+_THREADS = 32
+
+
+@click.command("api")
+@listening_options
+def command(host: str, port: int) -> None:
+    """Run the HTTP service alone. SIGTERM stops it once the requests in flight are answered."""
+    settings = load_settings()
+    if not settings.scopes_by_key():
+        raise InputError("no API key is set; set LIKEWISE_API_KEY, or use `likewise up`, which makes one")
+    address = Address.claim(host, port, settings)
+    Database.open(settings).close()
+    log_as_json()
+    server = Granian(
+        "likewise",
+        address=address.ip,
+        port=port,
+        interface=Interfaces.WSGI,
+        workers=settings.api_processes or min(_cores(), _MOST_PROCESSES),
+        blocking_threads=_THREADS,
+        websockets=False,
+        respawn_failed_workers=True,
+        respawn_interval=0.5,
+        workers_kill_timeout=GRACE_SECONDS,
+        log_level=LogLevels.warning,
+        log_dictconfig={"handlers": {}, "loggers": {"_granian": {"propagate": True}, "granian.access": {}}},
+    )
+    with tempfile.TemporaryDirectory(prefix="likewise-metrics-") as metrics:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
+        # Requests are the parallel work here; BLAS threads on top of them would only spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        server.serve(target_loader=_load_app, wrap_loader=False)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _load_app() -> Any:
+    """Runs in each of the server's processes."""
+    Thread(target=_end_with_parent, daemon=True).start()
+    from likewise.api.app import create_app
+
+    try:
+        return create_app()
+    except LikewiseError as error:
+        raise SystemExit(f"Error: {error}") from None
+
+
+def _end_with_parent() -> None:
+    """After `kill -9` of the server, its processes would go on holding the port."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

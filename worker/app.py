@@ -1,0 +1,107 @@
+"""The Celery worker and its one task."""
+
+import logging
+import os
+import socket
+from collections import defaultdict
+from contextlib import suppress
+from threading import Event, Lock, Thread
+from typing import Any
+
+from celery import signals
+from celery.worker import state
+from redis import RedisError
+
+from likewise.core.training.executor import one_blas_thread
+from likewise.core.training.stages import run_shard, stage_function
+from likewise.worker.board import Board, Notice, job_key
+from likewise.worker.causes import cause_of
+from likewise.worker.fleet import SHARD_TASK, Fleet
+from likewise.worker.transfer import Inbox
+
+log = logging.getLogger("likewise.worker")
+_PULSE_EVERY = 0.5
+
+
+class Worker:
+    """One process that runs one shard at a time. It needs Redis and the model store, and no database."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self.name = f"{socket.gethostname()}:{os.getpid()}"
+        self._fleet = fleet
+        self._inbox: Inbox | None = None
+        self._shards_run: defaultdict[str, set[int]] = defaultdict(set)
+        self._in_task = Lock()
+        self._on: tuple[Board, int] | None = None
+        self._stopped = Event()
+
+    def run(self) -> None:
+        """Until SIGTERM, which lets the shard in hand finish."""
+        app = self._fleet.celery()
+
+        def run_shards(stage: dict[str, Any]) -> None:
+            with self._in_task, suppress(RedisError):  # the trainer finds out what is missing
+                self._run_shards(stage)
+
+        app.task(name=SHARD_TASK, shared=False)(run_shards)
+        signals.setup_logging.connect(lambda **_: None, weak=False)  # a listener keeps Celery from setting up its own
+        pulse = Thread(target=self._pulse, daemon=True)
+        signals.worker_ready.connect(lambda **_: pulse.start(), weak=False)
+        # The solo pool: workers of the forking pool exit when Redis goes away.
+        unused = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+        with one_blas_thread():
+            app.Worker(hostname=self.name, pool="solo", concurrency=1, quiet=True, **unused).start()
+        self._stopped.set()
+        with suppress(RedisError):
+            self._fleet.sign_out(self.name)
+
+    def _run_shards(self, stage: dict[str, Any]) -> None:
+        board = Board(self._fleet.redis, stage["job"], stage["number"])
+        # The shards that it ran in an earlier round of this stage, whose inputs it has at hand.
+        known = self._shards_run[f"{stage['function']} {stage['ranges']}"]
+        preferred = [] if self._fleet.store.is_local else sorted(known)
+        shard = board.take(preferred)
+        try:
+            while shard is not None:
+                self._on = board, shard
+                notice = self._run_shard(stage, shard)
+                known.add(shard)
+                preferred = preferred[preferred.index(shard) + 1 :] if shard in preferred else []
+                if state.should_stop is not None:
+                    board.report(notice)
+                    return
+                shard = board.take(preferred, notice)
+        finally:
+            self._on = None
+
+    def _run_shard(self, stage: dict[str, Any], shard: int) -> Notice:
+        try:
+            if not self._inbox or self._inbox.job != stage["job"]:
+                self._drop_inputs()
+                self._inbox = Inbox(self._fleet.store, stage["job"])
+            self._inbox.keep_only(stage["kept"])
+            function, arrays = stage_function(stage["function"]), self._inbox.arrays(stage, shard)
+            outputs = run_shard(function, stage["ranges"][shard], arrays, stage["options"])
+            return self._inbox.notice(stage["number"], shard, self.name, outputs)
+        except Exception as error:
+            log.warning("shard %s of %s failed", shard, stage["function"], exc_info=True)
+            return Notice(shard, self.name, error=cause_of(error))
+
+    def _drop_inputs(self) -> None:
+        if self._inbox:
+            self._inbox.keep_only([])
+            self._inbox = None
+            self._shards_run.clear()
+
+    def _pulse(self) -> None:
+        log.info("worker %s is ready", self.name)
+        while not self._stopped.is_set():
+            with suppress(RedisError):
+                self._fleet.sign_in(self.name)
+                if on := self._on:
+                    on[0].pulse(on[1])
+                elif (inbox := self._inbox) and not self._fleet.redis.exists(job_key(inbox.job)):
+                    with self._in_task:
+                        if inbox is self._inbox:
+                            self._drop_inputs()
+            self._stopped.wait(_PULSE_EVERY)

@@ -1,0 +1,179 @@
+"""The items of a service or a recommender, in memory, by integer key."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise.core.arrays import Bools, Doubles, Ints
+from likewise.core.data.features import Features, grown
+from likewise.core.data.ids import UNKNOWN
+from likewise.core.data.item import ItemRecord
+from likewise.core.kernels.catalogue import HIDDEN, LISTED, UNAVAILABLE, UNLISTED, Rows, Shelf
+
+_CHUNK = 50_000
+_NOTHING = ItemRecord.model_construct()
+
+
+class Change(NamedTuple):
+    key: int
+    id: str
+    record: ItemRecord | None = None
+    """None for an item that only events name."""
+    listed: bool = True
+    """False once it is deleted, or absent from a full export."""
+
+
+class View(NamedTuple):
+    """What one request reads. Its arrays cover the same items, whatever is added meanwhile."""
+
+    shelf: Shelf
+    rows: Rows
+    dates: Doubles
+    """The moments at which eligibility may change, sorted."""
+    revision: int
+    content_revision: int
+
+
+class Catalogue:
+    """One thread may update it while others read. An update costs what it changes; a change of groups, a copy."""
+
+    def __init__(self, changes: Iterable[Change] = ()) -> None:
+        self.ids: list[str] = []
+        self.titles: list[str | None] = []
+        self.features = Features()
+        keys, times = np.zeros(0, np.int32), np.zeros(0)
+        self.view = View(Shelf(0, np.zeros(0, np.uint8), times, times, keys, keys), self.features.rows, times, 0, 0)
+        self.key_of: dict[str, int] = {}
+        self._group_of: dict[int, str] = {}
+        self._members: dict[str, set[int]] = {}
+        self._only_named = np.zeros(0, np.bool_)
+        self.update(changes)
+
+    def __len__(self) -> int:
+        return self.view.shelf.size
+
+    def key(self, item: str) -> int:
+        key = self.key_of.get(item, UNKNOWN)
+        return key if key < len(self) else UNKNOWN
+
+    def keys(self, item: str) -> list[int]:
+        """An item's key, or all the keys of a group."""
+        keys = {self.key_of.get(item, UNKNOWN), *tuple(self._members.get(item, ()))}
+        return sorted(key for key in keys if 0 <= key < len(self))
+
+    def knows(self, item: str) -> bool:
+        return bool(self.keys(item))
+
+    def variants(self, item: str) -> Ints:
+        """The keys of every variant of this item's product, or of this group."""
+        keys = self.keys(item)[:1]
+        sibling = self.view.shelf.sibling
+        while keys and sibling[keys[-1]] != keys[0]:
+            keys.append(sibling[keys[-1]])
+        return np.array(keys, np.int32)
+
+    def eligible(self, now: float) -> Bools:
+        size, state, opens, closes, *_ = self.view.shelf
+        eligible: Bools = (state[:size] == LISTED) & (opens[:size] <= now) & (now < closes[:size])
+        return eligible
+
+    def product_columns(self, used: Ints) -> tuple[Ints, int]:
+        """A column for each product of these items: the column of every item, or -1, and how many there are."""
+        product = self.view.shelf.product[: len(self)]
+        has_column = np.zeros(len(product), np.bool_)
+        has_column[product[used]] = True
+        column = np.where(has_column, np.cumsum(has_column) - 1, UNKNOWN).astype(np.int32)
+        return column[product], int(has_column.sum())
+
+    def update(self, changes: Iterable[Change]) -> None:
+        pending = iter(changes)
+        while chunk := {change.key: change for change in islice(pending, _CHUNK)}:
+            self._apply(chunk)
+
+    def _apply(self, changes: dict[int, Change]) -> None:
+        shelf = self._with_room(max(len(self), max(changes) + 1))
+        self.features.put(shelf.size, {key: change.record for key, change in changes.items()})
+        touched: set[str] = set()
+        for key, item, record, _ in changes.values():
+            is_new = self.ids[key] != item
+            self.ids[key], self.titles[key], self.key_of[item] = item, record.title if record else None, key
+            touched.update(self._join(key, record.group if record else None))
+            if is_new and item in self._members:
+                touched.add(item)
+        dates = self._set_availability(shelf, changes)
+        if touched:
+            shelf = self._regrouped(shelf, touched, changes)
+        self.view = View(shelf, self.features.rows, dates, self.view.revision + 1, self.features.revision)
+
+    def _with_room(self, size: int) -> Shelf:
+        old = self.view.shelf
+        self.ids += [""] * (size - old.size)
+        self.titles += [None] * (size - old.size)
+        if size <= len(old.state):
+            return old._replace(size=size)
+        capacity = size + size // 2
+        self._only_named = grown(self._only_named, capacity, False)
+        own = np.arange(len(old.state), capacity, dtype=np.int32)
+        dates = grown(old.opens, capacity, -np.inf), grown(old.closes, capacity, np.inf)
+        rings = np.concatenate([old.product, own]), np.concatenate([old.sibling, own])
+        return Shelf(size, grown(old.state, capacity, UNLISTED), *dates, *rings)
+
+    def _set_availability(self, shelf: Shelf, changes: dict[int, Change]) -> Doubles:
+        keys = np.fromiter(changes, np.int32)
+        records = [change.record or _NOTHING for change in changes.values()]
+        opens = np.array([each.available_from.timestamp() if each.available_from else -np.inf for each in records])
+        closes = np.array([each.available_until.timestamp() if each.available_until else np.inf for each in records])
+        state = np.array([self._state(change) for change in changes.values()], np.uint8)
+        moved = np.concatenate([opens[opens != shelf.opens[keys]], closes[closes != shelf.closes[keys]]])
+        self._only_named[keys] = [change.record is None and change.listed for change in changes.values()]
+        # In this order, no reader catches an item that is ineligible both before and after.
+        shelf.state[keys[state != LISTED]] = UNLISTED
+        shelf.opens[keys], shelf.closes[keys] = opens, closes
+        shelf.state[keys] = state
+        return np.union1d(self.view.dates, moved) if len(moved) else self.view.dates
+
+    def _state(self, change: Change) -> int:
+        record = change.record
+        if not change.listed or (record is None and change.id in self._members):
+            return UNLISTED
+        if record is None:
+            return LISTED
+        return HIDDEN if record.hidden else LISTED if record.available else UNAVAILABLE
+
+    def _join(self, key: int, group: str | None) -> Iterator[str]:
+        """Move an item to a group, and yield the groups whose rings change."""
+        former = self._group_of.get(key)
+        if former == group:
+            return
+        if former is not None:
+            del self._group_of[key]
+            self._members[former].discard(key)
+            if not self._members[former]:
+                del self._members[former]
+            yield former
+        if group is not None:
+            self._group_of[key] = group
+            self._members.setdefault(group, set()).add(key)
+            yield group
+        if self.ids[key] in self._members:
+            yield self.ids[key]
+
+    def _regrouped(self, shelf: Shelf, groups: set[str], changed: Iterable[int]) -> Shelf:
+        """Rings are copied, since a reader who walked one while it changed might never come round."""
+        product, sibling = shelf.product.copy(), shelf.sibling.copy()
+        loose = [key for key in changed if key not in self._group_of and self.ids[key] not in self._members]
+        product[loose] = sibling[loose] = loose
+        for group in groups:
+            members = set(self._members.get(group, ()))
+            # Events may name the group itself. That id shares the evidence, but is no item to show.
+            namesake = self.key_of.get(group)
+            if namesake is not None and namesake not in self._group_of:
+                if self._only_named[namesake]:
+                    shelf.state[namesake] = UNLISTED if members else LISTED
+                members.add(namesake)
+            ring = sorted(members)
+            for key, following in zip(ring, ring[1:] + ring[:1], strict=True):
+                product[key], sibling[key] = ring[0], following
+        return shelf._replace(product=product, sibling=sibling)

@@ -1,0 +1,119 @@
+"""What a Python caller passes: a guest's events, catalogue records and options."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from itertools import repeat
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from likewise.core.arrays import Ints
+from likewise.core.data.event_types import PLAIN, RATING
+from likewise.core.data.events import NO_TIME, EventLog
+from likewise.core.data.ids import UNKNOWN, as_id
+from likewise.core.data.item import Item
+from likewise.core.errors import InputError
+from likewise.core.files.times import SECOND, parse_time
+from likewise.core.ranking.options import MAX_N, ListOptions
+
+GivenEvents = Iterable[str | int | Mapping[str, Any]] | Mapping[Any, float]
+"""Item ids, ratings by item id, or events as in the HTTP API."""
+_EVENT_FIELDS = {"item", "rating", "type", "count", "time"}
+# Events without a time happened just now, in the order given.
+_TICK = 1e-3
+
+
+def guest_log(events: GivenEvents, keys: Mapping[str, int], like: EventLog, now: float) -> EventLog:
+    """One user's log. Events on unknown items are left out."""
+    if isinstance(events, str | bytes) or not isinstance(events, Iterable):
+        raise InputError("events: give a list of item ids or of events, or ratings by item id", field="events")
+    given = list(events)
+    size, codes = len(given), like.types.codes
+    kind, value = np.full(size, codes[PLAIN], np.uint8), np.ones(size, np.float32)
+    time = np.arange(-size, 0) * _TICK + now
+    if isinstance(events, Mapping):
+        kind[:], value[:] = codes[RATING], [_rating(rating, like) for rating in events.values()]
+    try:
+        item = np.fromiter(map(keys.__getitem__, given), np.int32, size)  # type: ignore[arg-type]
+    except (KeyError, TypeError):
+        ids = []
+        for at, event in enumerate(given):
+            if isinstance(event, Mapping):
+                kind[at], value[at], time[at] = _event(event, like, time[at])
+            ids.append(as_id(event["item"] if isinstance(event, Mapping) else event, "item"))
+        item = np.fromiter(map(keys.get, ids, repeat(UNKNOWN)), np.int32, size)
+        known = item >= 0
+        item, kind, value, time = item[known], kind[known], value[known], time[known]
+    return EventLog(np.zeros(len(item), np.int32), item, kind, value, time, 1, like.n_items, like.scale, like.types)
+
+
+def joined(first: EventLog, second: EventLog) -> EventLog:
+    names = ("user", "item", "kind", "value", "time")
+    return replace(first, **{name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in names})
+
+
+def _event(event: Mapping[str, Any], like: EventLog, now: float) -> tuple[int, float, float]:
+    if unknown := event.keys() - _EVENT_FIELDS:
+        name = min(map(str, unknown))
+        raise InputError(f"unknown field {name!r} in an event; use {', '.join(sorted(_EVENT_FIELDS))}", field=name)
+    if "item" not in event:
+        raise InputError("an event needs an item", field="item")
+    time = now if "time" not in event else NO_TIME if event["time"] is None else parse_time(str(event["time"])) / SECOND
+    name, count = str(event.get("type") or "").lower(), event.get("count", 1)
+    if name == RATING or event.get("rating") is not None:
+        if name not in ("", RATING):
+            raise InputError("an event has a rating or a type, not both", field="type")
+        return like.types.codes[RATING], _rating(event.get("rating"), like), time
+    if not isinstance(count, Real) or not 0 < float(count) < math.inf:
+        raise InputError(f"count: {count!r:.40} is not a positive number", field="count")
+    return like.types.code(name or PLAIN), float(count), time
+
+
+def _rating(rating: Any, like: EventLog) -> float:
+    if not isinstance(rating, int | float | Real):
+        raise InputError(f"rating: {rating!r:.40} is not a number", field="rating")
+    like.scale.check(rating)  # type: ignore[arg-type]
+    return float(rating)
+
+
+def item_records(source: object) -> list[Item]:
+    """From a list of records, or from a file or a frame."""
+    if not isinstance(source, list | tuple):
+        from likewise.core.files.items import read_items
+
+        return read_items(source)
+    records = []
+    for at, record in enumerate(source):
+        try:
+            records.append(Item.model_validate(record))
+        except ValidationError as error:
+            raise InputError.from_validation(error, f"items.{at}.") from None
+    return records
+
+
+def list_options(n: Any, given: Mapping[str, Any]) -> ListOptions:
+    if not given and type(n) is int and 0 < n <= MAX_N:
+        return _plain_options(n)
+    try:
+        return ListOptions(n=n, **given)
+    except ValidationError as error:
+        raise InputError.from_validation(error) from None
+
+
+@lru_cache(maxsize=16)
+def _plain_options(n: int) -> ListOptions:
+    return ListOptions(n=n)
+
+
+def id_list(ids: Iterable[Any], field: str) -> list[str]:
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        raise InputError(f"{field}: give a list of ids", field=field)
+    return [as_id(each, field) for each in ids]
+
+
+def numbers(ids: Iterable[Any], known: Mapping[str, int], field: str) -> Ints:
+    return np.fromiter(map(known.get, id_list(ids, field), repeat(UNKNOWN)), np.int32)

@@ -1,0 +1,135 @@
+"""From the order of all admitted products to one page: exploration, boosts, fatigue, diversity and caps.
+
+Everything here moves places, never scores, so it means the same for every model.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from likewise.core.arrays import Array, Doubles, Floats, Ints
+from likewise.core.kernels.catalogue import within_caps
+from likewise.core.kernels.events import pair_hashes
+from likewise.core.ranking.candidates import NO_KEYS
+from likewise.core.ranking.lineup import EXPLORED, NOTHING, Lineup, Order
+from likewise.core.ranking.options import ListOptions
+
+_EXPLORED_SAMPLE, _NEW_PREFERENCE = 256, 8
+_DIVERSE_PLACES, _DIVERSE_CHOICE = 100, 5
+
+
+@dataclass
+class Shaper:
+    lineup: Lineup
+    options: ListOptions
+    fatigue: dict[int, float]
+    seed: int
+    capped_fields: list[int]
+    likeness: Callable[[int, Ints], Floats]
+    """Of one item to each of some."""
+    _explorers: Order | None = None
+
+    def page(self, shown: Ints) -> Order:
+        """The next n products after those shown. It is complete if no other is left."""
+        options, view = self.options, self.lineup.sieve.view
+        n = options.n
+        choice = max(n, _DIVERSE_CHOICE * min(n, _DIVERSE_PLACES)) if options.diversity else n
+        depth = len(shown) + choice + 1
+        while True:
+            order = self.arranged(depth)
+            depth *= 4
+            if len(shown):
+                product = view.shelf.product
+                order = order.take(~np.isin(product[order.key], product[shown]), order.complete)
+            if len(order.key) <= choice and not order.complete:
+                continue
+            if options.diversity:
+                order = order.take(self._diverse(order.key, choice), order.complete)
+            if not options.caps:
+                return order.take(slice(n), len(order.key) <= n)
+            caps = np.array(self.capped_fields, np.int32), np.array(list(options.caps.values()), np.int32)
+            places = within_caps(view.rows, order.key, *caps, n)
+            if len(places) == n or order.complete:
+                return order.take(places, len(places) == len(order.key))
+
+    def arranged(self, depth: int) -> Order:
+        """The beginning of the order after exploration, boosts and fatigue."""
+        boosts, shelf = self.options.boosts, self.lineup.sieve.view.shelf
+        most = math.prod(boost.factor for boost in boosts if boost.factor > 1)
+        order = self.lineup.first(int(min(depth * most, shelf.size + 1)))
+        if self.options.explore and self.lineup.found.question.kind == "user":
+            order = self._explored(order)
+        order = order._replace(score=np.minimum.accumulate(order.score))
+        if not (boosts or self.fatigue):
+            return order
+        worth = order.worth
+        if self.fatigue:
+            worth = worth * [self.fatigue.get(product, 1) for product in shelf.product[order.key].tolist()]
+        with np.errstate(over="ignore", divide="ignore"):
+            place = np.arange(1, len(worth) + 1) / worth
+        places = np.argsort(place, kind="stable")
+        # A product further down could be boosted this far, so what lies beyond is not known yet.
+        certain = len(place) if order.complete else np.count_nonzero(place <= (len(place) + 1) / most)
+        return order.take(places[:certain], order.complete)
+
+    def _explored(self, order: Order) -> Order:
+        """Evenly spaced places, from a seeded start and never the first, go to little-known products."""
+        share, size = self.options.explore, len(order.key)
+        phase = self.seed * 0.6180339887498949 % 1
+        slots = [place for place in range(1, size) if int((place + 1) * share + phase) > int(place * share + phase)]
+        if not slots:
+            return order
+        if self._explorers is None:
+            self._explorers = self._little_known()
+        both = order.then(self._explorers)
+        products = self.lineup.sieve.view.shelf.product[both.key].tolist()
+        usual, explorers = iter(range(size)), iter(range(size, len(products)))
+        is_slot, chosen = set(slots), dict[int, int]()
+        for place in range(size):
+            at = next((at for at in explorers if products[at] not in chosen), None) if place in is_slot else None
+            at = next(at for at in usual if products[at] not in chosen) if at is None else at
+            chosen[products[at]] = at
+        return both.take(np.fromiter(chosen.values(), np.int64), order.complete)
+
+    def _little_known(self) -> Order:
+        """A seeded draw that prefers what is new, what has fewer events, and what is like the user's items."""
+        new, columns = self.lineup.newcomers, self.lineup.newcomers.columns
+        trained = columns.little_known
+        if len(trained) > _EXPLORED_SAMPLE:
+            trained = trained[(self._lots(np.arange(_EXPLORED_SAMPLE, dtype=np.int32)) * len(trained)).astype(np.int64)]
+        seeds = np.concatenate([new.keys[new.little_known], trained])
+        keys, origin, worth = self.lineup.sieve.admit(seeds)
+        if not len(keys):
+            return NOTHING
+        weight = np.concatenate(
+            [
+                _NEW_PREFERENCE / (1 + new.audience[new.little_known]),
+                1 / (1 + columns.audience[columns.of_item[trained]]),
+            ]
+        )
+        # A race of exponential clocks draws in proportion to the squared weights.
+        clock = -np.log1p(-self._lots(keys)) / np.square(weight[origin] * self.lineup.lift(keys))
+        scores = np.full(len(keys), np.inf, np.float32)  # each takes the score of the place before it
+        return Order.of(keys, scores, EXPLORED, worth, True).take(np.argsort(clock), complete=True)
+
+    def _lots(self, numbers: Ints) -> Doubles:
+        return pair_hashes(numbers, numbers, self.seed)
+
+    def _diverse(self, keys: Ints, choice: int) -> Array:
+        """Maximal marginal relevance (Carbonell and Goldstein 1998) among the first `choice` keys."""
+        window, weight = keys[:choice], self.options.diversity
+        # The tiny term keeps the order as the tie-break when only diversity counts.
+        merit = -(1 - weight + 1e-6) * np.arange(len(window)) / choice
+        nearest, summed = np.zeros(len(window)), np.zeros(len(window))
+        picks: list[int] = []
+        for _ in range(min(self.options.n, _DIVERSE_PLACES, len(window))):
+            # The nearest pick alone would stop counting once each kind of item had one.
+            picks.append(int(np.argmax(merit - weight * (nearest + summed / max(len(picks), 1)) / 2)))
+            merit[picks[-1]] = -np.inf
+            like = np.maximum(self.likeness(int(window[picks[-1]]), window), 0)
+            like[picks[-1]] = 0
+            like /= like.max() or 1
+            nearest, summed = np.maximum(nearest, like), summed + like
+        return np.concatenate([picks or NO_KEYS, np.delete(np.arange(len(keys)), picks)])

@@ -9,8 +9,9 @@ from likewise.core.data.ids import MAX_ID_LENGTH, as_id
 from likewise.core.errors import InputError
 
 _NOTHING = ["", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", r"\n", "-"]
-_ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
-_AT_RISK = rf"^'*[=+\-@\s]|\s$|^'*{_ROUNDED_ID[1:]}"
+# What a spreadsheet leaves of an id that was too long for a number, or that a formula failed to find.
+_LOST_ID = r"(\d(\.\d+|,\d+)?E\+\d\d|#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!))$"
+_AT_RISK = rf"^'*[=+\-@\s]|\s$|^'*{_LOST_ID}"
 _NEGATIVE_NUMBER = r"^-\d+(\.\d+)?$"
 _GROUPING = r"[\s'\x{2019}]"
 
@@ -57,31 +58,31 @@ def filled(cells: pl.Series) -> pl.Series:
     return text.set(text.str.to_lowercase().is_in(_NOTHING), None)
 
 
-def read_ids(cells: pl.Series, role: str, typed: bool) -> tuple[pl.Series, pl.Series | None]:
-    """Ids, null where empty; and, if any is bad, the fault of each. Only text files pad and escape their cells."""
+def read_ids(cells: pl.Series, role: str, escaped: bool) -> tuple[pl.Series, pl.Series | None]:
+    """Ids, null where empty; and, if any is bad, the fault of each."""
     text = as_text(cells)
     if cells.dtype.is_integer():
         return text, None
     distinct = text.unique().drop_nulls()
-    suspect = rf"^[\s'=\[{{]|\s$|^$|\x00|{_ROUNDED_ID}" + (r"|[.e]|^-?\d{16}" if cells.dtype.is_float() else "")
+    suspect = rf"^[\s'=\[{{]|\s$|^$|\x00|^{_LOST_ID}" + (r"|[.ei]|^-?\d{16}" if cells.dtype.is_float() else "")
     odd = distinct.filter(distinct.str.contains(suspect) | (distinct.str.len_bytes() > MAX_ID_LENGTH))
     if odd.is_empty():
         return text, None
-    tidy = odd if typed else apply(odd, unescape)
+    tidy = apply(odd, unescape) if escaped else odd
     tidy = tidy.set(tidy.str.strip_chars() == "", None)
-    rounded = odd.str.contains(_ROUNDED_ID) & (not typed)
-    faults = [_id_fault(name, role, cells.dtype, lost) for name, lost in zip(tidy, rounded, strict=True)]
+    spoilt = odd.str.contains(f"^{_LOST_ID}") & escaped
+    faults = [_id_fault(name, role, cells.dtype, lost) for name, lost in zip(tidy, spoilt, strict=True)]
     fault = text.replace_strict(odd, pl.Series(faults, dtype=pl.String), default=None) if any(faults) else None
     return text.replace(odd, tidy), fault
 
 
-def _id_fault(name: str | None, role: str, dtype: pl.DataType, rounded: bool) -> str | None:
+def _id_fault(name: str | None, role: str, dtype: pl.DataType, lost: bool) -> str | None:
     if name is None:
         return None
-    if rounded:
-        return f"{role} {name!r} was rounded by a spreadsheet; export it again with that column as text"
+    if lost:
+        return f"{role} {name!r} was spoilt by a spreadsheet; export it again with that column as text"
     if dtype.is_float() or dtype.is_nested():
-        return f"{role} {name!r:.40} is neither text nor an exact whole number"
+        return f"{role} {name!r:.40} is neither text nor an exact whole number; keep long ids as text"
     try:
         as_id(name, role)
     except InputError as error:

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import math
 import os
 import zipfile
 import zlib
@@ -24,6 +25,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh9": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ZIP = b"PK\x03\x04"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
@@ -49,7 +51,7 @@ class File:
         return cls(f"{name} ({member})", path, member)
 
     def raw_blocks(self, size: int) -> Iterator[tuple[bytes, float]]:
-        """Unpacked bytes, and the share of the file that has been read."""
+        """Unpacked bytes up to the end of a line, and the share of the file that has been read."""
         with readable(self.name), ExitStack() as stack:
             raw = stack.enter_context(self.path.open("rb"))
             total, start = os.fstat(raw.fileno()).st_size, raw.peek(8)
@@ -60,7 +62,7 @@ class File:
                 if start.startswith(magic):
                     stream = stack.enter_context(decompressor(raw))
             unpacked = 0
-            while block := stream.read(size):
+            while block := stream.read(size) + stream.readline(size):
                 unpacked += len(block)
                 _check_expansion(self.name, raw.tell(), unpacked)
                 yield block, raw.tell() / total
@@ -87,26 +89,28 @@ class File:
 
     def _utf8(self, size: int) -> Iterator[tuple[bytes, float]]:
         decoder = None
-        for block, share in self.raw_blocks(size):
-            if decoder is None and block.isascii():
-                yield block, share
-                continue
-            decoder = decoder or codecs.getincrementaldecoder(_encoding(block, whole=len(block) < size))()
-            try:
-                yield decoder.decode(block, len(block) < size).removeprefix("\ufeff").encode(), share
-            except UnicodeDecodeError as error:
-                near = error.object[max(error.start - 30, 0) : error.end + 10]
-                raise InputError(f"{self.name} is not {error.encoding} text near {near!r}; save it as UTF-8") from None
+        try:
+            for block, share in self.raw_blocks(size):
+                if decoder is None and block.isascii():  # the same in every encoding
+                    yield block, share
+                else:
+                    decoder = decoder or codecs.getincrementaldecoder(_encoding(block))()
+                    yield decoder.decode(block).removeprefix("\ufeff").encode(), share
+            if decoder:
+                decoder.decode(b"", final=True)
+        except UnicodeDecodeError as error:
+            near = error.object[max(error.start - 30, 0) : error.end + 10]
+            raise InputError(f"{self.name} is not {error.encoding} text near {near!r}; save it as UTF-8") from None
 
 
-def _encoding(block: bytes, whole: bool) -> str:
+def _encoding(block: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # An even number of bytes that ends with a line splits no character.
-    sample = block if whole else block[: (block.rfind(b"\n") + 1) & ~1]
-    sample = block if sample.isascii() else sample
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
-    return match.encoding if match else "utf_8"
+    # In UTF-16 a line can end in the middle of a character.
+    sample = block[:-1] if len(block) % 2 and block.endswith(b"\n") else block
+    # Ids look like noise to its measure of mess, so the first encoding that can decode them wins.
+    found = from_bytes(sample, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    return min((match.encoding for match in found), key=_ENCODINGS.index, default=_ENCODINGS[0])
 
 
 @contextmanager

@@ -68,7 +68,7 @@ def read_times(cells: pl.Series, style: str, order: Callable[[str], str], given:
 
 def _from_any(text: pl.Series, style: str, order: Callable[[str], str], given: str | None) -> pl.Series:
     numbers = read_numbers(text).fill_nan(None)
-    times = _from_numbers(numbers, style).fill_null(_from_spelled(text, order, given))
+    times = _from_numbers(numbers, style).fill_null(_from_spelled(text.set(numbers.is_not_null(), None), order, given))
     left = (times.is_null() & text.is_not_null()).arg_true()
     found = [UNREADABLE if (time := from_iso(cell)) is None else time for cell in text.gather(left)]
     return times.scatter(left, pl.Series(found, dtype=pl.Int64))

@@ -90,7 +90,7 @@ def open_delimited(file: File, subject: Subject) -> Table:
         head += block
         if len(head) > _HEAD_BYTES // 2:
             break
-    if b"\0" in head[:100]:
+    if head[:100].count(b"\0") > 3:
         raise InputError(f"{file.name} is not text, or is UTF-16 with no byte-order mark; save it as UTF-8")
     separator = _separator(head, subject)
     records = _head_records(_Dialect(separator), head)
@@ -104,7 +104,7 @@ def open_delimited(file: File, subject: Subject) -> Table:
     if start.skipped > bool(start.header):
         form += f", data from line {skipped_lines + 1}"
     read = partial(_read, file, dialect, skipped_lines)
-    return Table(file.name, form, start.header, start.width, read, from_rows(body, range(start.width)))
+    return Table(file.name, form, start.header, start.width, read, from_rows(body, range(start.width)), escaped=True)
 
 
 def _lines(block: bytes) -> list[str]:

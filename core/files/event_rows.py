@@ -4,7 +4,7 @@ import polars as pl
 
 from likewise.core.data.event_types import PLAIN, RATING, EventTypes
 from likewise.core.data.scale import Scale
-from likewise.core.files.cells import filled
+from likewise.core.files.cells import as_text, filled
 from likewise.core.files.fields import Fields, Spelling
 from likewise.core.files.layout import IDS, Layout, type_name
 from likewise.core.files.table import LINE, SHORT, Table, key
@@ -28,10 +28,11 @@ SCHEMA = pl.Schema(
 
 def without_repeated_headers(chunk: pl.DataFrame, table: Table, columns: list[int]) -> pl.DataFrame:
     """Files that were joined end to end repeat their header."""
-    if table.header is None or table.typed:
+    if table.header is None or not table.escaped:
         return chunk
-    repeated = chunk.select(pl.all_horizontal(pl.col(key(at)).eq_missing(table.header[at]) for at in columns))
-    return chunk.filter(~repeated.to_series()) if repeated.to_series().any() else chunk
+    named = (pl.col(key(at)).cast(pl.String).eq_missing(table.header[at]) for at in columns)
+    repeated = chunk.select(pl.all_horizontal(named)).to_series()
+    return chunk.filter(~repeated) if repeated.any() else chunk
 
 
 def check_rows(
@@ -41,10 +42,8 @@ def check_rows(
     options, fields = spelling.options, Fields(chunk, layout.columns, spelling)
     ids = {role: fields.ids(role, required=role in IDS) for role in (*IDS, "id", "basket", "request_id")}
     kind, count, rating = _types(fields, options.types), fields.numbers("count", grouped=True), fields.numbers("rating")
-    if "rating" in fields and "type" not in fields and not spelling.table.sparse:
-        fields.refuse(rating.is_null() & count.is_null(), "rating '{}' is empty or not a number", "rating")
-    if "count" in fields and not ("type" in fields or "rating" in fields or spelling.table.sparse):
-        fields.refuse(count.is_null(), "count '{}' is empty or not a number", "count")
+    if measure := next((role for role in ("rating", "count") if role in fields), None):
+        _check_bare_rows(fields, kind.is_null() & rating.is_null() & count.is_null(), measure, spelling.table)
     if "type" in fields:
         fields.refuse((kind == RATING) & rating.is_null(), "an event of type 'rating' needs a rating")
     if options.zeros == "unrated":
@@ -76,7 +75,7 @@ def check_rows(
 def _types(fields: Fields, types: EventTypes) -> pl.Series:
     if "type" not in fields:
         return fields.nothing(pl.String)
-    raw = fields.raw("type").cast(pl.String)
+    raw = as_text(fields.raw("type"))
     distinct = raw.unique().drop_nulls()
     text = filled(distinct)
     names = pl.Series([cell and type_name(cell, types) for cell in text], dtype=pl.String)
@@ -87,6 +86,14 @@ def _types(fields: Fields, types: EventTypes) -> pl.Series:
         "type",
     )
     return raw.replace_strict(distinct, names, default=None, return_dtype=pl.String)
+
+
+def _check_bare_rows(fields: Fields, bare: pl.Series, measure: str, table: Table) -> None:
+    """A row with no type, rating or count is a plain interaction, but only in a table that mixes kinds of event."""
+    if bare.any():
+        if table.sparse or "type" in fields:
+            bare &= as_text(fields.raw(measure)).fill_null("") != ""
+        fields.refuse(bare, f"{measure} '{{}}' is empty or not a number", measure)
 
 
 def _check_short_rows(fields: Fields, short: pl.Series, rows: pl.DataFrame, layout: Layout) -> None:

@@ -13,7 +13,6 @@ from likewise.core.data.events import NO_TIME, EventLog, Events
 from likewise.core.data.ids import IdMap
 from likewise.core.data.scale import Scale
 from likewise.core.errors import InputError
-from likewise.core.files.bad_rows import BadRows
 from likewise.core.files.event_rows import without_repeated_headers
 from likewise.core.files.fields import Fields, Spelling
 from likewise.core.files.layout import IDS, event_subject, find_layout
@@ -55,7 +54,7 @@ def read_pairs(source: object, options: ReadOptions | None = None) -> tuple[list
     options = options or ReadOptions()
     users: list[str] = []
     items: list[str] = []
-    with open_table(source, event_subject(options)) as table, BadRows(table, options) as bad:
+    with open_table(source, event_subject(options), options) as (table, bad):
         columns = find_layout(table, options, pairs_only=True).columns
         for chunk, _ in table.read(range(table.width)):
             chunk = without_repeated_headers(chunk, table, list(columns.values()))

@@ -17,7 +17,16 @@ class Spelling:
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self.table, self.options = table, options
         self.number_style = cache(lambda column: dates.number_style(table.head.to_series(column)))
+        self.has_float_ids = cache(self._has_float_ids)
         self._evidence = cache(self._search)
+
+    def _has_float_ids(self, column: int) -> bool:
+        """pandas writes 17850.0 for every id of a column in which one is missing."""
+        table = self.table
+        if not table.escaped or table.is_export:
+            return False
+        ids = cells.filled(table.head.to_series(column)).drop_nulls()
+        return len(ids) > 1 and ids.str.contains(r"^\d+\.0$").all()
 
     def _search(self, column: int, evidence: Callable[[pl.Series], str | None]) -> str | None:
         return next(filter(None, (evidence(chunk[key(column)]) for chunk, _ in self.table.read([column]))), None)
@@ -36,7 +45,7 @@ class Spelling:
             return mark
         ambiguous = cells.is_ambiguous(text := cells.filled(text).drop_nulls())
         # Numbers that all have three decimals were formatted so; with thousands, some would be small.
-        if (self.table.typed or ambiguous.all()) and not text.str.contains(",").any():
+        if (self.table.typed or self.table.is_export or ambiguous.all()) and not text.str.contains(",").any():
             return "point"
         example = text.filter(ambiguous).first()
         raise InputError(
@@ -65,14 +74,16 @@ class Fields:
         if rows.any():
             shown = cells.as_text(self.raw(role)).fill_null("").str.slice(0, 40) if role else rows
             before, mark, after = cause.partition("{}")
-            text = before + pl.col("shown") + after if role and mark else pl.lit(cause)
+            text = before + pl.col("shown").str.replace_all(r"\p{Cc}", " ") + after if role and mark else pl.lit(cause)
             frame = pl.DataFrame({"rows": rows, "shown": shown})
             self.faults = self.faults.fill_null(frame.select(pl.when("rows").then(text)).to_series())
 
     def ids(self, role: str, required: bool = False) -> pl.Series:
         if role not in self:
             return self.nothing(pl.String)
-        ids, faults = cells.read_ids(self.raw(role), role, self._spelling.table.typed)
+        ids, faults = cells.read_ids(self.raw(role), role, self._spelling.table.escaped)
+        if self._spelling.has_float_ids(self._columns[role]):
+            ids = ids.str.replace(r"^(\d+)\.0$", "$1")
         if faults is not None:
             self.faults = self.faults.fill_null(faults)
         if required and ids.has_nulls():

@@ -35,7 +35,9 @@ def find_start(rows: Sequence[Row], subject: Subject) -> Start:
     """`rows` are not empty. A row that could be data is never skipped: if it is bad, it will be reported."""
     rows = [[cell.strip() for cell in row] for row in rows]
     if (at := known_header(rows, subject)) is not None:
-        return Start(rows[at], at + 1, len(rows[at]))
+        commented = rows[at][0] == "#" and len(rows[at]) == len(rows[-1]) + 1
+        header = rows[at][commented:]
+        return Start(header, at + 1, len(header))
     width, _ = usual_width(rows)
     at = 0
     while at < len(rows) - 1 and _is_title(rows[at], width, rows[at + 1 :]):
@@ -46,7 +48,8 @@ def find_start(rows: Sequence[Row], subject: Subject) -> Start:
 
 
 def _is_title(row: Row, width: int, below: Sequence[Row]) -> bool:
-    if row[0].startswith(("#", "%")) and not below[-1][0].startswith(("#", "%")):
+    is_comment = row[0].startswith("#") and not below[-1][0].startswith("#")
+    if is_comment and not (len(row) == width and _is_like_data(row, below)):
         return True
     return (len(row) != width or sum(map(bool, row)) == 1 < width) and not _is_like_data(row[:1], below)
 

@@ -58,6 +58,9 @@ class ItemRows:
                 if role in fields
             },
         }
+        if "title" in own and not self._spelling.table.is_export:
+            total = own["item"].str.contains(r"(?i)^(grand )?totals?:?$") & own["title"].is_null()
+            fields.refuse(total, "it is a row of totals")
         others = {name: self._values(at, chunk[key(at)]) for at, name in self.attributes.items()}
         flags = {
             self._spelling.table.label(at): (chunk[key(at)].cast(pl.String) == "1").to_list() for at in self._flags
@@ -81,7 +84,7 @@ class ItemRows:
 
     def _text(self, column: pl.Series) -> pl.Series:
         text = cells.as_text(column)
-        text = text if self._spelling.table.typed else cells.apply(text, cells.unescape)
+        text = cells.apply(text, cells.unescape) if self._spelling.table.escaped else text
         return text.replace("", None)
 
     def _categories(self, text: str) -> list[Any]:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from likewise.core.data.item import Item
 from likewise.core.errors import InputError
-from likewise.core.files.bad_rows import BadRows, counted
+from likewise.core.files.bad_rows import counted
 from likewise.core.files.cells import to_json
 from likewise.core.files.event_rows import without_repeated_headers
 from likewise.core.files.events import as_options
@@ -20,16 +20,11 @@ from likewise.core.files.item_rows import ItemRows
 from likewise.core.files.options import ReadOptions
 from likewise.core.files.sources import open_table
 from likewise.core.files.stream import Progress
+from likewise.core.files.table import EXPORTED_ITEMS
 from likewise.core.files.writer import Target, write_table
 
 _BATCH = 5000
-_SCHEMA = pl.Schema(
-    {
-        **dict.fromkeys(("item", "title", "categories", "group"), pl.String),
-        **dict.fromkeys(("hidden", "available"), pl.Boolean),
-        **dict.fromkeys(("available_from", "available_until", "attributes", "vector"), pl.String),
-    }
-)
+_SCHEMA = pl.Schema({name: pl.Boolean if name in ("hidden", "available") else pl.String for name in EXPORTED_ITEMS})
 
 
 class ItemStream:
@@ -45,7 +40,7 @@ class ItemStream:
 
     def __iter__(self) -> Iterator[list[Item]]:
         options = self._options
-        with open_table(self._source, item_subject(options)) as opened, BadRows(opened, options) as bad:
+        with open_table(self._source, item_subject(options), options) as (opened, bad):
             table = with_film_header(opened)
             columns = find_item_columns(table, options)
             reader, rows = ItemRows(columns, Spelling(table, options)), 0

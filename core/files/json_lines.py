@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -20,19 +20,23 @@ Record = tuple[int, dict[str, Any], str | None]
 
 def open_json(file: File, subject: Subject) -> Table:
     first, _ = next(file.blocks())
+    read: Callable[[Sequence[int]], Chunks]
     if first.lstrip().startswith(b"["):
-        records = _array(file)
+        form, place, records = "JSON", "object {}".format, _array(file)
         names = _names(records, ())
-        whole = _chunk(records, names, range(len(names)))
-        read, head, place = lambda _: iter([(whole, 1.0)]), whole.head(HEAD_ROWS), "object {}".format
-        return Table(file.name, "JSON", names, len(names), read, head, place, typed=True, sparse=True)
-    records = _parse_lines(first.split(b"\n", HEAD_ROWS)[:HEAD_ROWS], 1)
-    if all(fault for _, _, fault in records):
-        line, _, fault = records[0]
-        raise InputError(f"{file.name}, line {line}: {fault}; JSON Lines has one whole object on each line")
-    names = _names(records, _all_keys(file) if subject.late_keys is None else subject.late_keys)
-    head = _chunk(records, names, range(len(names)))
-    return Table(file.name, "JSON Lines", names, len(names), partial(_read, file, names), head, typed=True, sparse=True)
+        read = partial(_read_array, records, names)
+    else:
+        form, place, records = "JSON Lines", "line {}".format, _parse_lines(first.split(b"\n", HEAD_ROWS)[:-1], 1)
+        if records and all(fault for _, _, fault in records):
+            line, _, fault = records[0]
+            raise InputError(f"{file.name}, line {line}: {fault}; JSON Lines has one whole object on each line")
+        names = _names(records, _all_keys(file) if subject.late_keys is None else subject.late_keys)
+        read = partial(_read_lines, file, names)
+    sample = records[:HEAD_ROWS]
+    lists = {name for _, fields, _ in sample for name, value in fields.items() if isinstance(value, list | dict)}
+    nested = frozenset(at for at, name in enumerate(names) if name in lists)
+    head = _chunk(sample, names, range(len(names)))
+    return Table(file.name, form, names, len(names), read, head, place, typed=True, sparse=True, nested=nested)
 
 
 def _names(records: Sequence[Record], late_keys: Iterable[str]) -> list[str]:
@@ -94,7 +98,11 @@ def _text(value: object) -> str | None:
     return re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
-def _read(file: File, names: Sequence[str], columns: Sequence[int]) -> Chunks:
+def _read_array(records: Sequence[Record], names: Sequence[str], columns: Sequence[int]) -> Chunks:
+    yield _chunk(records, names, columns), 1.0
+
+
+def _read_lines(file: File, names: Sequence[str], columns: Sequence[int]) -> Chunks:
     schema = {names[at]: pl.String for at in columns}
     line = 1
     for block, share in file.blocks():

@@ -67,6 +67,9 @@ def find_layout(table: Table, options: ReadOptions, pairs_only: bool = False) ->
         if table.header and any(_kind(table, at, options) in ("time", "type") for at in free[: len(missing)]):
             raise _unsettled(table, "the first columns do not look like a user and an item")
         found |= {role: free.pop(0) for role in missing}
+    for role in IDS:
+        if found[role] in table.nested:
+            raise _unsettled(table, f"{table.label(found[role])} holds lists or objects, not one {role} id")
     if pairs_only:
         return Layout({role: found[role] for role in IDS})
     _find_clock(table, found, free, given)

@@ -13,11 +13,22 @@ from likewise.core.files.table import HEAD_ROWS, LINE, Chunks, Row, Subject, Tab
 
 ROWS_PER_SHEET = 10_000_000
 """More than a sheet can have, so that one number can give both the sheet and the row."""
+_CELLS = pl.col(r"^\d+$")
 
 
 def open_workbook(file: File, subject: Subject) -> Table:
     """The first sheet with a known header, else the longest; and every other sheet with the same header."""
-    sheets = _load(file)
+    try:
+        content = file.whole()
+        if content.startswith(b"PK"):
+            checked_members(io.BytesIO(content), file.name)
+        return _table(file, fastexcel.read_excel(content), subject)
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"cannot read {file.name} as a spreadsheet: {str(error).splitlines()[0]}") from None
+
+
+def _table(file: File, book: fastexcel.ExcelReader, subject: Subject) -> Table:
+    sheets = {name: rows for name in book.sheet_names if (rows := _filled_rows(book, name)).height}
     if not sheets:
         raise InputError(f"{file.name} is empty")
     heads = {name: _head(sheet) for name, sheet in sheets.items()}
@@ -26,7 +37,10 @@ def open_workbook(file: File, subject: Subject) -> Table:
     starts = {name: find_start(heads[name], subject) for name in known or [main]}
     start = starts[main]
     chosen = [name for name in starts if starts[name].header == start.header]
-    bodies = [_body(sheets[name], starts[name], ROWS_PER_SHEET * at) for at, name in enumerate(chosen)]
+    bodies = [
+        _body(book, name, sheets[name], starts[name]).with_columns(pl.col(LINE) + ROWS_PER_SHEET * at)
+        for at, name in enumerate(chosen)
+    ]
 
     def read(columns: Sequence[int]) -> Chunks:
         for at, body in enumerate(bodies, 1):
@@ -39,31 +53,30 @@ def open_workbook(file: File, subject: Subject) -> Table:
     form = "sheet " + " and ".join(map(repr, chosen))
     if others := [name for name in sheets if name not in chosen]:
         form += ", not " + " or ".join(map(repr, others))
-    return Table(file.name, form, start.header, start.width, read, bodies[0].head(HEAD_ROWS), place, typed=True)
+    return Table(
+        file.name, form, start.header, start.width, read, bodies[0].head(HEAD_ROWS), place, typed=True, escaped=True
+    )
 
 
-def _load(file: File) -> dict[str, pl.DataFrame]:
-    """Each sheet's rows that are not empty, as text."""
-    content = file.whole()
-    if content.startswith(b"PK"):
-        checked_members(io.BytesIO(content), file.name)
-    sheets = {}
-    try:
-        book = fastexcel.read_excel(content)
-        for name in book.sheet_names:
-            cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            if cells.width:
-                cells.columns = [key(at) for at in range(cells.width)]
-                filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars().fill_null("") != "")).to_series()
-                sheets[name] = numbered(cells, 1).filter(filled)
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"cannot read {file.name} as a spreadsheet: {str(error).splitlines()[0]}") from None
-    return {name: sheet for name, sheet in sheets.items() if sheet.height}
+def _filled_rows(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    if not cells.width:
+        return cells
+    cells.columns = [key(at) for at in range(cells.width)]
+    filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars().fill_null("") != "")).to_series()
+    return numbered(cells, 1).filter(filled)
 
 
 def _head(sheet: pl.DataFrame) -> list[Row]:
-    return list(sheet.head(HEAD_ROWS).select(pl.col(r"^\d+$").fill_null("")).rows())
+    return list(sheet.head(HEAD_ROWS).select(_CELLS.fill_null("")).rows())
 
 
-def _body(sheet: pl.DataFrame, start: Start, offset: int) -> pl.DataFrame:
-    return sheet.slice(start.skipped).with_columns(pl.col(LINE) + offset)
+def _body(book: fastexcel.ExcelReader, name: str, sheet: pl.DataFrame, start: Start) -> pl.DataFrame:
+    """Long numbers stay floats: a sheet keeps only 15 digits, and as text they would pass for exact ids."""
+    body = sheet.slice(start.skipped)
+    long = body.select(_CELLS.str.contains(r"^\d{16,}$").any())
+    if not any(long.row(0)):
+        return body
+    typed = book.load_sheet(name, header_row=None, skip_rows=body[LINE][0] - 1, schema_sample_rows=None).to_polars()
+    floats = [key(at) for at, dtype in enumerate(typed.dtypes) if dtype.is_float() and long.row(0)[at]]
+    return body.with_columns(pl.col(floats).cast(pl.Float64))

@@ -9,22 +9,33 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from likewise.core.errors import InputError
+from likewise.core.files.bad_rows import BadRows
 from likewise.core.files.containers import File, readable
 from likewise.core.files.delimited import open_delimited
 from likewise.core.files.frames import PARQUET, open_frame, open_parquet
 from likewise.core.files.json_lines import open_json
+from likewise.core.files.options import ReadOptions
 from likewise.core.files.table import Subject, Table
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(rb"""\s*(\[\s*)?\{\s*["'}]|\s*\[\s*\]\s*\Z""")
+_JSON = re.compile(rb"""\s*((//|```).*\s*)?(\[\s*)?\{\s*["'}]|\s*\[\s*\]\s*\Z""")
 
 
 @contextmanager
-def open_table(source: object, subject: Subject) -> Iterator[Table]:
+def open_table(source: object, subject: Subject, options: ReadOptions) -> Iterator[tuple[Table, BadRows]]:
+    """The source's table, and what takes its bad rows."""
+    with _open(source, subject, options) as table, BadRows(table, options) as bad:
+        yield table, bad
+
+
+@contextmanager
+def _open(source: object, subject: Subject, options: ReadOptions) -> Iterator[Table]:
     if not isinstance(source, str | os.PathLike):
         yield open_frame(source)
         return
     path, name = Path(source), os.fspath(source)
+    if options.bad_rows and Path(options.bad_rows).resolve() == path.resolve():
+        raise InputError(f"--bad-rows would overwrite {name}", field="bad_rows")
     if path.is_fifo() or path.is_char_device():
         # A pipe can be read only once, and settling a question about a file can take a second pass.
         with tempfile.NamedTemporaryFile() as copy:

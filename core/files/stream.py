@@ -8,7 +8,7 @@ import polars as pl
 from likewise.core.data.event_types import RATING
 from likewise.core.data.scale import Scale
 from likewise.core.errors import InputError
-from likewise.core.files.bad_rows import BadRows, counted
+from likewise.core.files.bad_rows import counted
 from likewise.core.files.event_rows import as_events, check_rows, without_repeated_headers
 from likewise.core.files.fields import Spelling
 from likewise.core.files.layout import IDS, Layout, event_subject, find_layout
@@ -38,14 +38,14 @@ class EventStream:
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         options = self._options
-        with open_table(self._source, event_subject(options)) as table, BadRows(table, options) as bad:
+        with open_table(self._source, event_subject(options), options) as (table, bad):
             self.where = table.where
             layout, spelling = find_layout(table, options), Spelling(table, options)
             totals, ratings = _Totals(), RatingTally()
             limit = self.scale or (_scale_without_strays(layout, spelling) if options.skip_bad_rows else None)
             wanted = range(table.width) if options.skip_bad_rows else sorted(layout.columns.values())
             for chunk, share in table.read(wanted):
-                chunk = without_repeated_headers(chunk, table, [layout.columns[role] for role in IDS])
+                chunk = without_repeated_headers(chunk, table, list(layout.columns.values()))
                 rows, faults = check_rows(chunk, layout, spelling, limit)
                 if (good := bad.sort_out(chunk, faults)) is not None:
                     rows = rows.filter(good)

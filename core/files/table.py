@@ -14,6 +14,11 @@ SHORT = "short"
 CHUNK_ROWS = 250_000
 HEAD_ROWS = 1000
 """Layouts are worked out from this many rows."""
+EXPORTED_EVENTS = ("user", "item", "type", "rating", "count", "time", "id", "basket", "request_id")
+EXPORTED_ITEMS = (
+    *("item", "title", "categories", "group", "hidden", "available"),
+    *("available_from", "available_until", "attributes", "vector"),
+)
 
 Row = Sequence[str]
 Chunks = Iterator[tuple[pl.DataFrame, float]]
@@ -44,8 +49,17 @@ class Table:
     place: Callable[[int], str] = "line {}".format
     typed: bool = False
     """Whether the format has numbers of its own, which are free of local spellings."""
+    escaped: bool = False
+    """Whether people edit it by hand, so that cells may be padded, or escaped as `cells.escape` does."""
     sparse: bool = False
     """Whether each row names its own fields, as in JSON."""
+    nested: frozenset[int] = frozenset()
+    """Columns that hold lists or objects, though they are read as text."""
+
+    @property
+    def is_export(self) -> bool:
+        """Whether Likewise wrote it, so that no cell needs a second guess."""
+        return tuple(self.header or ()) in (EXPORTED_EVENTS, EXPORTED_ITEMS)
 
     def where(self, line: int) -> str:
         return f"{self.name}, {self.place(line)}"

@@ -14,9 +14,9 @@ import polars as pl
 from likewise.core.data.event_types import RATING
 from likewise.core.errors import InputError
 from likewise.core.files.cells import escape
+from likewise.core.files.table import EXPORTED_EVENTS
 
 MAX_SHEET_ROWS = 1_048_575
-_EVENT_COLUMNS = ("user", "item", "type", "rating", "count", "time", "id", "basket", "request_id")
 _NOT_WRITTEN = (".zip", ".bz2", ".xz", ".xls", ".ods")
 
 Target = str | os.PathLike[str]
@@ -30,8 +30,8 @@ def write_events(target: Target, chunks: Iterable[pl.DataFrame]) -> int:
         "count": pl.when(~rated).then("value").cast(pl.Float64),
         "time": pl.col("time").cast(pl.Datetime("us")).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"),
     }
-    frames = (chunk.with_columns(**spelled).select(_EVENT_COLUMNS) for chunk in chunks)
-    schema = {name: pl.Float64 if name in ("rating", "count") else pl.String for name in _EVENT_COLUMNS}
+    frames = (chunk.with_columns(**spelled).select(EXPORTED_EVENTS) for chunk in chunks)
+    schema = {name: pl.Float64 if name in ("rating", "count") else pl.String for name in EXPORTED_EVENTS}
     return write_table(target, (frame.cast(pl.Schema(schema)) for frame in frames), pl.DataFrame(schema=schema))
 
 
@@ -99,16 +99,18 @@ def _write(file: Any, extension: str, frames: Iterator[pl.DataFrame]) -> None:
     if extension == ".parquet":
         _write_parquet(file, frames)
     elif extension == ".xlsx":
-        _write_workbook(file, frames)
+        _write_workbook(file, map(_escaped, frames))
     elif extension in (".jsonl", ".ndjson", ".json"):
         for frame in frames:
             file.write(frame.write_ndjson().encode())
     else:
         separator = "\t" if extension == ".tsv" else ","
-        for at, frame in enumerate(frames):
-            safe = frame.with_columns(escape(pl.col(pl.String)))
-            safe.columns = pl.select(escape(pl.lit(pl.Series(frame.columns, dtype=pl.String)))).to_series().to_list()
-            file.write(safe.write_csv(separator=separator, include_header=at == 0).encode())
+        for at, frame in enumerate(map(_escaped, frames)):
+            file.write(frame.write_csv(separator=separator, include_header=at == 0).encode())
+
+
+def _escaped(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(escape(pl.col(pl.String)))
 
 
 def _write_parquet(file: IO[bytes], frames: Iterator[pl.DataFrame]) -> None:

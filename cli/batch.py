@@ -1,0 +1,66 @@
+"""`likewise batch`: from a file of events to a file of lists or of predicted ratings."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import polars as pl
+
+from likewise.cli.progress import ProgressBar
+from likewise.cli.reading import reading_options, set_option
+from likewise.core.errors import InputError
+from likewise.core.files.events import read_events, read_pairs
+from likewise.core.files.layout import IDS
+from likewise.core.files.options import ReadOptions
+from likewise.core.files.writer import check_writable, write_table
+from likewise.core.recommender import Recommender, fit
+from likewise.core.training.plan import Plan
+
+
+@click.command("batch")
+@click.argument("file")
+@click.option("--out", required=True, metavar="FILE", help="A .csv, .tsv, .jsonl, .parquet or .xlsx; - is stdout.")
+@click.option("--model", default="auto", show_default=True, help="Such as auto, kl-als, subspace, als, ials, popular.")
+@click.option("-n", default=10, show_default=True, type=click.IntRange(min=1), help="Items for each user.")
+@click.option("--predict", metavar="PAIRS", help="Predict the rating of each user and item in this file instead.")
+@set_option
+@reading_options
+def command(
+    file: str, out: str, model: str, n: int, predict: str | None, settings: dict[str, str], reading: ReadOptions
+) -> None:
+    """Train on FILE and write every user's list, with no services.
+
+    The columns are user, item, rank and score; with --predict, user, item and prediction.
+    """
+    Plan.of([model], settings)  # a mistyped name should not cost the reading of a large file
+    check_writable(out)
+    if Path(out).resolve() in {Path(path).resolve() for path in (file, predict) if path}:
+        raise InputError(f"--out {out} would overwrite the file that is being read")
+    pairs = read_pairs(predict, _for_pairs(reading)) if predict else None
+    with ProgressBar() as bar:
+        events = read_events(file, on_progress=lambda share: bar.show("reading", share, 1), **vars(reading))
+        click.echo(events.summary, err=True)
+        trained = fit(events, model, progress=bar, **settings)
+        table = _lists(trained, n) if pairs is None else _predictions(trained, *pairs)
+    for line in trained.summary():
+        click.echo(line, err=True)
+    rows = write_table(out, [table], empty=table)
+    click.echo(f"Wrote {rows:,} rows to {'stdout' if out == '-' else out}.", err=True)
+
+
+def _for_pairs(reading: ReadOptions) -> ReadOptions:
+    """Every pair gets a prediction, so none may be skipped."""
+    columns = {role: name for role, name in reading.columns.items() if role in IDS}
+    return replace(reading, columns=columns, skip_bad_rows=False)
+
+
+def _lists(trained: Recommender, n: int) -> pl.DataFrame:
+    lists = trained.recommend_all(n)
+    users, items = (pl.Series(names.ids, dtype=pl.String) for names in (trained.users, trained.items))
+    return pl.DataFrame(
+        {"user": users.gather(lists.user), "item": items.gather(lists.item), "rank": lists.rank, "score": lists.score}
+    )
+
+
+def _predictions(trained: Recommender, users: list[str], items: list[str]) -> pl.DataFrame:
+    return pl.DataFrame({"user": users, "item": items, "prediction": trained.predict_pairs(users, items)})

@@ -1,6 +1,5 @@
 """`likewise batch`: from a file of events to a file of lists or of predicted ratings."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -9,9 +8,9 @@ import polars as pl
 from likewise.cli.progress import ProgressBar
 from likewise.cli.reading import reading_options, set_option
 from likewise.core.errors import InputError
-from likewise.core.files.events import read_events, read_pairs
-from likewise.core.files.layout import IDS
+from likewise.core.files.events import read_events
 from likewise.core.files.options import ReadOptions
+from likewise.core.files.pairs import read_pairs
 from likewise.core.files.writer import check_writable, write_table
 from likewise.core.recommender import Recommender, fit
 from likewise.core.training.plan import Plan
@@ -36,7 +35,7 @@ def command(
     check_writable(out)
     if Path(out).resolve() in {Path(path).resolve() for path in (file, predict) if path}:
         raise InputError(f"--out {out} would overwrite the file that is being read")
-    pairs = read_pairs(predict, _for_pairs(reading)) if predict else None
+    pairs = read_pairs(predict, reading.columns) if predict else None
     with ProgressBar() as bar:
         events = read_events(file, on_progress=lambda share: bar.show("reading", share, 1), **vars(reading))
         click.echo(events.summary, err=True)
@@ -46,12 +45,6 @@ def command(
         click.echo(line, err=True)
     rows = write_table(out, [table], empty=table)
     click.echo(f"Wrote {rows:,} rows to {'stdout' if out == '-' else out}.", err=True)
-
-
-def _for_pairs(reading: ReadOptions) -> ReadOptions:
-    """Every pair gets a prediction, so none may be skipped."""
-    columns = {role: name for role, name in reading.columns.items() if role in IDS}
-    return replace(reading, columns=columns, skip_bad_rows=False)
 
 
 def _lists(trained: Recommender, n: int) -> pl.DataFrame:

@@ -22,14 +22,15 @@ class BadRows(ExitStack):
         self._writer: Any = None
         self._count = 0
 
-    def sort_out(self, chunk: pl.DataFrame, faults: pl.Series) -> pl.Series | None:
+    def sort_out(self, chunk: pl.DataFrame, faults: pl.Series, skippable: bool = True) -> pl.Series | None:
         """Deal with the rows of a table's chunk that have a fault. Returns which are good, or None if all are."""
         if faults.null_count() == len(faults):
             return None
         bad = chunk.with_columns(faults.alias(FAULT)).drop_nulls(FAULT)
         if not self._skip:
             where = self._table.where(bad[LINE][0])
-            raise InputError(f"{where}: {bad[FAULT][0]}. (--skip-bad-rows sets such rows aside)")
+            hint = ". To set such rows aside, use --skip-bad-rows" if skippable else ""
+            raise InputError(f"{where}: {bad[FAULT][0]}{hint}")
         self._write(bad)
         return faults.is_null()
 

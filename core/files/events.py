@@ -13,11 +13,8 @@ from likewise.core.data.events import NO_TIME, EventLog, Events
 from likewise.core.data.ids import IdMap
 from likewise.core.data.scale import Scale
 from likewise.core.errors import InputError
-from likewise.core.files.event_rows import without_repeated_headers
-from likewise.core.files.fields import Fields, Spelling
-from likewise.core.files.layout import IDS, event_subject, find_layout
+from likewise.core.files.layout import IDS
 from likewise.core.files.options import ReadOptions
-from likewise.core.files.sources import open_table
 from likewise.core.files.stream import EventStream, Progress
 from likewise.core.files.table import LINE
 from likewise.core.files.times import SECOND
@@ -47,24 +44,6 @@ def read_events(source: object, *, on_progress: Progress | None = None, **option
     has_baskets = frame["basket"].null_count() < frame.height
     basket = frame["basket"].to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True) if has_baskets else None
     return Events(log, users, items, basket, stream.summary)
-
-
-def read_pairs(source: object, options: ReadOptions | None = None) -> tuple[list[str], list[str]]:
-    """The user and the item of every row."""
-    options = options or ReadOptions()
-    users: list[str] = []
-    items: list[str] = []
-    with open_table(source, event_subject(options), options) as (table, bad):
-        columns = find_layout(table, options, pairs_only=True).columns
-        for chunk, _ in table.read(range(table.width)):
-            chunk = without_repeated_headers(chunk, table, list(columns.values()))
-            row = Fields(chunk, columns, Spelling(table, options))
-            pairs = pl.DataFrame({role: row.ids(role, required=True) for role in IDS})
-            if (good := bad.sort_out(chunk, row.faults)) is not None:
-                pairs = pairs.filter(good)
-            users += pairs["user"].to_list()
-            items += pairs["item"].to_list()
-    return users, items
 
 
 def as_options(given: dict[str, Any]) -> ReadOptions:

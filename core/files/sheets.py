@@ -1,16 +1,20 @@
 """Spreadsheets: xlsx, xls and ods."""
 
 import io
+import re
+import zipfile
 from collections.abc import Sequence
+from typing import IO
 
 import fastexcel
 import polars as pl
 
 from likewise.core.errors import InputError
-from likewise.core.files.containers import File, checked_members
+from likewise.core.files.containers import File, checked_members, readable
 from likewise.core.files.header import Start, find_start, known_header
 from likewise.core.files.table import HEAD_ROWS, LINE, Chunks, Row, Subject, Table, key, numbered
 
+MAX_CELLS = 50_000_000
 ROWS_PER_SHEET = 10_000_000
 """More than a sheet can have, so that one number can give both the sheet and the row."""
 _CELLS = pl.col(r"^\d+$")
@@ -21,10 +25,24 @@ def open_workbook(file: File, subject: Subject) -> Table:
     try:
         content = file.whole()
         if content.startswith(b"PK"):
-            checked_members(io.BytesIO(content), file.name)
+            _check_size(io.BytesIO(content), file.name)
         return _table(file, fastexcel.read_excel(content), subject)
     except fastexcel.FastExcelError as error:
         raise InputError(f"cannot read {file.name} as a spreadsheet: {str(error).splitlines()[0]}") from None
+
+
+def _check_size(archive: IO[bytes], name: str) -> None:
+    """The parser allocates the rectangle around a sheet's cells, and ends the process if it cannot."""
+    members = checked_members(archive, name)
+    with readable(name), zipfile.ZipFile(archive) as opened:
+        for member in (member for member in members if member.filename.startswith("xl/worksheets/")):
+            xml = opened.read(member)
+            wide = set(re.findall(rb' r="([A-Z]{2,3})\d+"[^>]*(?<!/)>', xml))
+            width = max(
+                (sum((letter - 64) * 26**at for at, letter in enumerate(each[::-1])) for each in wide), default=0
+            )
+            if width and width * max(map(int, re.findall(rb' r="[A-Z]+(\d+)"[^>]*(?<!/)>', xml))) > MAX_CELLS:
+                raise InputError(f"{name}: a sheet spans over {MAX_CELLS:,} cells; clear stray cells or save it as CSV")
 
 
 def _table(file: File, book: fastexcel.ExcelReader, subject: Subject) -> Table:

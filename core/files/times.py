@@ -14,6 +14,8 @@ MILLISECONDS_FROM = 5e11
 TOO_LATE = "is in the future"
 TOO_EARLY = "is before 1970"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = datetime(1970, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]*)?")
 
 
@@ -28,7 +30,7 @@ def from_iso(text: str) -> int | None:
         moment = datetime.fromisoformat(text.strip().upper().removesuffix("UTC").rstrip())
     except ValueError:
         return None
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+    return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
 
 
 def parse_time(value: str | float) -> int:

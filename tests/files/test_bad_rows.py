@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from likewise.core.errors import InputError
-from likewise.core.files.events import read_events, read_pairs
+from likewise.core.files.events import read_events
+from likewise.core.files.pairs import read_pairs
 
 GOOD = "u1,i1,4,1500000000\n"
 BAD = {
@@ -92,3 +93,6 @@ def test_skipped_rows_never_overwrite_the_source(saved):
 
 def test_pairs_need_only_their_ids(saved):
     assert read_pairs(saved("item,user,rating\n007,1,?\n007,1,\n")) == (["1", "1"], ["007", "007"])
+    assert read_pairs(saved("user,item\nu,i\n"), {"user": 2, "item": 1}) == (["u"], ["i"])
+    assert read_pairs(saved("i,u,4\n"), {"user": 2, "item": 1, "time": 4}) == (["u"], ["i"])
+    assert read_pairs(saved("was,wer\ni,u\n"), {"user": "wer", "item": "was"}) == (["u"], ["i"])

@@ -170,6 +170,7 @@ def test_rows_that_lack_their_last_cell_are_kept(read):
         (b"{'user': 1, 'item': 2}\n", "line 1: it is not valid JSON"),
         (b'{"user": 1, "item": ' + b"[" * 100_000 + b"\n", "line 1: it is not valid JSON"),
         (workbook(data=[HEADER, [1234567890123456789, "a", 3, 1]]), "row 2: user .* keep long ids as text"),
+        (workbook(data=[HEADER, *[[]] * 10_000, [None] * 16_000 + ["stray"]]), "a sheet spans over"),
         (pd.DataFrame({"user": [1.5], "item": [2]}), "row 1: user '1.5' is neither"),
         ([1, 2], "cannot read a list"),
         (Path("absent.csv"), "No such file"),

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from likewise.core.arrays import Bools, Floats, Ints, Longs
-from likewise.core.data.catalogue import Catalogue, Change
+from likewise.core.arrays import Floats, Ints, Longs
 from likewise.core.data.event_types import IMPRESSION, EventTypes
 from likewise.core.data.events import EventLog, Events
 from likewise.core.data.histories import Histories
@@ -21,7 +20,8 @@ from likewise.core.data.item import Item
 from likewise.core.errors import InputError
 from likewise.core.kernels.events import group_by
 from likewise.core.models.registry import FALLBACK
-from likewise.core.ranking import given
+from likewise.core.ranking import bulk, given
+from likewise.core.ranking.bulk import AllLists
 from likewise.core.ranking.candidates import NO_KEYS, Candidates
 from likewise.core.ranking.given import GivenEvents
 from likewise.core.ranking.options import ListOptions
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 
 Id = str | int
 _LOG_FIELDS = ("user", "item", "kind", "value", "time")
-_USERS_PER_BLOCK = 256
 
 
 class Recommendation(NamedTuple):
@@ -53,16 +52,6 @@ class Recommendations(list[Recommendation]):
     model: str
     fallback: bool
     more: bool
-
-
-class AllLists(NamedTuple):
-    """One entry for each place in each list. Users and items are numbers of `users.ids` and `items.ids`."""
-
-    user: Ints
-    item: Ints
-    rank: Longs
-    score: Floats
-    fallback: Bools
 
 
 def fit(
@@ -94,7 +83,7 @@ def fit(
         raise InputError("there is nothing to train on: every event is an impression or was taken back")
     column_of_item = np.arange(log.n_items, dtype=np.int32)
     if records:
-        column_of_item, n_columns = _catalogue(events.items, records).product_columns(training.item)
+        column_of_item, n_columns = given.catalogue(events.items, records).product_columns(training.item)
         training = training.in_columns(column_of_item, n_columns)
     with Executor(threads, progress) as executor:
         return Recommender(events, train_models(training, plan, executor), column_of_item, records, threads)
@@ -105,16 +94,16 @@ def load(folder: str | Path, threads: int | None = None) -> "Recommender":
     from likewise.core.storage.model_store import ModelStore
 
     bundle = ModelStore(folder).load()
-    saved, arrays = bundle.manifest, bundle.arrays
+    saved, arrays = bundle.manifest, {name: np.asarray(array) for name, array in bundle.arrays.items()}
     if "recommender" not in saved:
         raise InputError(f"{folder} was not written by Recommender.save")
-    models, own = ModelSet.restore(saved["recommender"], arrays), {name: np.asarray(arrays[name]) for name in arrays}
+    models = ModelSet.restore(saved["recommender"], arrays)
     users, items = IdMap(saved["users"]), IdMap(saved["items"])
     meanings = models.scale, EventTypes(dict(saved["weights"]))
-    user, item, kind, value, moment = (own[f"events.{name}"] for name in _LOG_FIELDS)
+    user, item, kind, value, moment = (arrays[f"events.{name}"] for name in _LOG_FIELDS)
     log = EventLog(user, item, kind, value, moment, len(users), len(items), *meanings)
-    events = Events(log, users, items, own.get("events.basket"))
-    return Recommender(events, models, own["column_of_item"], given.item_records(saved["records"]), threads)
+    events = Events(log, users, items, arrays.get("events.basket"))
+    return Recommender(events, models, arrays["column_of_item"], given.item_records(saved["records"]), threads)
 
 
 class Recommender:
@@ -148,13 +137,13 @@ class Recommender:
         **options: Any,
     ) -> Recommendations:
         """The list of a user, of a guest with these `events`, or of both. `shown` are the items of earlier pages."""
-        asked, now = given.list_options(n, options), time.time()
+        asked, now = self._options(n, options), time.time()
         history, member, own = self._history(user, events, now)
         found = self._ranker.for_user(history, asked.model, member, own)
         return self._listed(found, asked, shown, _seed(user, history) if asked.explore else 0)
 
     def similar(self, item: Id, n: int = 10, *, shown: Iterable[Id] | None = None, **options: Any) -> Recommendations:
-        asked = given.list_options(n, options)
+        asked = self._options(n, options)
         return self._listed(self._ranker.for_item(as_id(item, "item"), asked.model), asked, shown)
 
     def together(self, item: Id, n: int = 10, *, shown: Iterable[Id] | None = None, **options: Any) -> Recommendations:
@@ -164,7 +153,7 @@ class Recommender:
         had_it[log.user[np.isin(log.item, self._ranker.catalogue.variants(item))]] = True
         theirs = had_it[log.user]
         found = self._ranker.for_together(item, log.take(theirs), None if basket is None else basket[theirs])
-        return self._listed(found, given.list_options(n, options), shown)
+        return self._listed(found, self._options(n, options), shown)
 
     def popular(
         self, n: int = 10, *, window: timedelta | None = None, shown: Iterable[Id] | None = None, **options: Any
@@ -172,7 +161,7 @@ class Recommender:
         """The favourites of all time, or of a window that ends with the latest event."""
         if window is not None and not (isinstance(window, timedelta) and window > timedelta(0)):
             raise InputError("window: give a positive timedelta", field="window")
-        asked, log = given.list_options(n, options), self._events.log
+        asked, log = self._options(n, options), self._events.log
         recent = log.take(log.time > log.time.max() - window.total_seconds()) if window else None
         return self._listed(self._ranker.for_popular(recent, asked.model or FALLBACK), asked, shown)
 
@@ -190,56 +179,46 @@ class Recommender:
         """Why the item has its place in the list that `recommend` gives for the same arguments, or has none."""
         from likewise.core.ranking.explain import explain
 
-        now, asked = time.time(), given.list_options(n, options)
+        now, asked = time.time(), self._options(n, options)
         history, member, own = self._history(user, events, now)
         item, seed = as_id(item, "item"), _seed(user, history)
         return explain(self._ranker, history, item, asked, now=now, member=member, own=own, seed=seed)
 
     def recommend_all(self, n: int = 10, **options: Any) -> AllLists:
         """What `recommend` gives each user, as arrays."""
-        log = self._events.log
+        log, asked = self._events.log, self._options(n, options)
+
+        def ranked(member: int) -> Ranked:
+            history = self._stored(member)
+            found = self._ranker.for_user(history, asked.model, member)
+            return self._ranker.rank(found, asked, seed=_seed(self.users.ids[member], history))
+
         with Executor(self._threads) as executor:
-            if options or self._records or (log.kind == log.types.codes[IMPRESSION]).any():
-                return self._one_by_one(given.list_options(n, options), executor)
-            popularity, length = Popularity(self.models.popularity), given.list_options(min(n, 1), {}).n * n
-            lists = top_lists(self.models.model(), Histories.of(log), length, popularity, executor)
+            if options.keys() - {"model"} or self._records or (log.kind == log.types.codes[IMPRESSION]).any():
+                return bulk.one_by_one(ranked, log.n_users, executor)
+            model, popularity = self.models.model(asked.model), Popularity(self.models.popularity)
+            lists = top_lists(model, Histories.of(log), asked.n, popularity, executor)
         return AllLists(lists.row, lists.column, lists.rank, lists.score, lists.fallback)
 
     def predict_pairs(self, users: Iterable[Id], items: Iterable[Id], model: str | None = None) -> Floats:
         """What `predict` gives each user and item."""
-        rows, keys = self.users.numbers(given.id_list(users, "users")), given.id_list(items, "items")
-        if len(rows) != len(keys):
-            raise InputError(f"there are {len(rows)} users but {len(keys)} items")
-        log, chosen = self._events.log, self.models.model(model)
-        columns = self.items.numbers(keys)
-        if self._records:
-            column = {item: self._ranker.column(item) for item in set(keys)}
-            columns = np.fromiter(map(column.__getitem__, keys), np.int32)
-            log = log.in_columns(self._ranker.places.column, self.models.n_columns)
+        rows, asked = self.users.numbers(given.id_list(users, "users")), given.id_list(items, "items")
+        if len(rows) != len(asked):
+            raise InputError(f"there are {len(rows)} users but {len(asked)} items")
+        column = {item: self._ranker.column(item) for item in set(asked)}
+        log = self._events.log.in_columns(self._ranker.places.column, self.models.n_columns)
         # One more row, without events, stands for every unknown user.
         members = np.append(np.arange(log.n_users, dtype=np.int32), np.int32(UNKNOWN))
         histories = Histories.of(replace(log, n_users=log.n_users + 1), members)
         rows[rows == UNKNOWN] = log.n_users
-        indptr, order = group_by(rows, len(histories), np.arange(len(rows)))
-        asked = np.flatnonzero(np.diff(indptr))
-
-        def block(start: int) -> Floats:
-            some = asked[start : start + _USERS_PER_BLOCK]
-            pairs = order[indptr[some[0]] : indptr[some[-1] + 1]]
-            places = np.searchsorted(some, rows[pairs]).astype(np.int32)
-            return chosen.predict(histories.rows(some), places, columns[pairs])
-
-        predicted = np.empty(len(rows), np.float32)
+        columns = np.fromiter(map(column.__getitem__, asked), np.int32)
         with Executor(self._threads) as executor:
-            predicted[order] = np.concatenate(
-                [predicted[:0], *executor.each(block, range(0, len(asked), _USERS_PER_BLOCK))]
-            )
-        return predicted
+            return bulk.predict_pairs(self.models.model(model), histories, rows, columns, executor)
 
     def update_items(self, items: object) -> None:
         """Add catalogue records or replace them. Lists honour them at once, with no training."""
         records = given.item_records(items)
-        _put(self._ranker.catalogue, records)
+        given.put_records(self._ranker.catalogue, records)
         self._records.update((record.item, record) for record in records)
 
     def save(self, folder: str | Path) -> None:
@@ -260,12 +239,18 @@ class Recommender:
 
     @cached_property
     def _ranker(self) -> Ranker:
-        return Ranker(_catalogue(self._events.items, list(self._records.values())), self.models, self._column_of_item)
+        return Ranker(
+            given.catalogue(self._events.items, list(self._records.values())), self.models, self._column_of_item
+        )
 
     @cached_property
     def _by_user(self) -> tuple[Longs, Longs]:
         log = self._events.log
         return group_by(log.user, log.n_users, np.arange(len(log)))
+
+    def _options(self, n: int, options: dict[str, Any]) -> ListOptions:
+        most = len(self._events.items) + len(self._records)
+        return given.list_options(min(n, most) if isinstance(n, int) else n, options)
 
     def _stored(self, member: int) -> EventLog:
         log, (indptr, order) = self._events.log, self._by_user
@@ -291,39 +276,6 @@ class Recommender:
         listed.titles, listed.sources = list(map(catalogue.titles.__getitem__, ranked.key)), ranked.source
         listed.model, listed.fallback, listed.more = ranked.model, ranked.fallback, ranked.more
         return listed
-
-    def _one_by_one(self, options: ListOptions, executor: Executor) -> AllLists:
-        ranker = self._ranker
-
-        def ranked(member: int) -> Ranked:
-            history = self._stored(member)
-            seed = _seed(self.users.ids[member], history)
-            return ranker.rank(ranker.for_user(history, options.model, member), options, seed=seed)
-
-        def block(start: int) -> tuple[Any, ...]:
-            lists = [ranked(member) for member in range(start, min(start + _USERS_PER_BLOCK, len(self.users)))]
-            return (
-                np.repeat(np.arange(start, start + len(lists), dtype=np.int32), [len(each.key) for each in lists]),
-                np.array([key for each in lists for key in each.key], np.int32),
-                np.array([place + 1 for each in lists for place in range(len(each.key))], np.int64),
-                np.array([score for each in lists for score in each.score], np.float32),
-                np.array([source == FALLBACK != each.model for each in lists for source in each.source], np.bool_),
-            )
-
-        blocks = executor.each(block, range(0, len(self.users), _USERS_PER_BLOCK))
-        return AllLists(*map(np.concatenate, zip(*blocks, strict=True)))
-
-
-def _catalogue(named: IdMap, records: list[Item]) -> Catalogue:
-    catalogue = Catalogue(Change(key, item) for key, item in enumerate(named.ids))
-    _put(catalogue, records)
-    return catalogue
-
-
-def _put(catalogue: Catalogue, records: list[Item]) -> None:
-    unknown = dict.fromkeys(record.item for record in records if record.item not in catalogue.key_of)
-    keys = {item: key for key, item in enumerate(unknown, len(catalogue))}
-    catalogue.update(Change(keys.get(each.item, catalogue.key(each.item)), each.item, each) for each in records)
 
 
 def _seed(user: Id | None, history: EventLog) -> int:

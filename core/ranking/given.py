@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from likewise.core.arrays import Ints
+from likewise.core.arrays import Array, Ints
+from likewise.core.data.catalogue import Catalogue, Change
 from likewise.core.data.event_types import PLAIN, RATING
 from likewise.core.data.events import NO_TIME, EventLog
-from likewise.core.data.ids import UNKNOWN, as_id
+from likewise.core.data.ids import UNKNOWN, IdMap, as_id
 from likewise.core.data.item import Item
 from likewise.core.errors import InputError
 from likewise.core.files.times import SECOND, parse_time
@@ -52,8 +53,9 @@ def guest_log(events: GivenEvents, keys: Mapping[str, int], like: EventLog, now:
 
 
 def joined(first: EventLog, second: EventLog) -> EventLog:
-    names = ("user", "item", "kind", "value", "time")
-    return replace(first, **{name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in names})
+    pairs: list[tuple[Array, ...]] = [(log.user, log.item, log.kind, log.value, log.time) for log in (first, second)]
+    user, item, kind, value, time = map(np.concatenate, zip(*pairs, strict=True))
+    return replace(first, user=user, item=item, kind=kind, value=value, time=time)
 
 
 def _event(event: Mapping[str, Any], like: EventLog, now: float) -> tuple[int, float, float]:
@@ -93,6 +95,19 @@ def item_records(source: object) -> list[Item]:
         except ValidationError as error:
             raise InputError.from_validation(error, f"items.{at}.") from None
     return records
+
+
+def catalogue(named: IdMap, records: list[Item]) -> Catalogue:
+    """The items that events name keep their numbers as keys."""
+    made = Catalogue(Change(key, item) for key, item in enumerate(named.ids))
+    put_records(made, records)
+    return made
+
+
+def put_records(into: Catalogue, records: list[Item]) -> None:
+    unknown = dict.fromkeys(record.item for record in records if record.item not in into.key_of)
+    keys = {item: key for key, item in enumerate(unknown, len(into))}
+    into.update(Change(keys.get(each.item, into.key(each.item)), each.item, each) for each in records)
 
 
 def list_options(n: Any, given: Mapping[str, Any]) -> ListOptions:

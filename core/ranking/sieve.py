@@ -56,7 +56,7 @@ class Sieve:
 def seen_items(history: EventLog, seen: Seen | None, now: float) -> Ints:
     """The items that these standing events keep out of a list."""
     if seen is None:
-        return history.item[history.types.seen[history.kind]]
+        return history.item.compress(history.types.seen[history.kind])
     since = np.full(len(history.types.names), np.nan)
     for name, duration in seen.items():
         try:
@@ -91,7 +91,8 @@ def _rules(features: Features, options: ListOptions) -> Rules:
             stated += [(CATEGORY, list(categories.any), 1, 0)] if categories.any else []
             stated += [(CATEGORY, list(categories.none), 0, 1)] if categories.none else []
     stated += [(boost.attribute, boost.value, boost.factor, 1) for boost in options.boosts]
-    fields, terms, numbers = [], [], []
+    fields, numbers = [], []
+    terms: list[list[int]] = []
     for name, condition, met, unmet in stated:
         fields.append(features.field(name))
         if isinstance(condition, Range):

@@ -1,6 +1,7 @@
 """`likewise batch`: from a file of events to a file of lists or of predicted ratings."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 import polars as pl
@@ -25,7 +26,7 @@ from likewise.core.training.plan import Plan
 @set_option
 @reading_options
 def command(
-    file: str, out: str, model: str, n: int, predict: str | None, settings: dict[str, str], reading: ReadOptions
+    file: str, out: str, model: str, n: int, predict: str | None, settings: dict[str, Any], reading: ReadOptions
 ) -> None:
     """Train on FILE and write every user's list, with no services.
 

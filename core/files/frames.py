@@ -30,7 +30,7 @@ def open_frame(source: Any) -> Table:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return _table("the frame", "polars", source.lazy())
     if hasattr(source, "iloc") and hasattr(source, "columns"):
-        frame = source.reset_index() if any(source.index.names) else source
+        frame = source.reset_index([name for name in source.index.names if name and name not in source.columns])
         series = [_from_pandas(frame.iloc[:, at]).alias(key(at)) for at in range(frame.shape[1])]
         return _table("the frame", "pandas", pl.LazyFrame(series), [str(name) for name in frame.columns])
     if hasattr(source, "tocoo") and source.ndim == 2:

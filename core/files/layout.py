@@ -144,9 +144,14 @@ def _kind(table: Table, column: int, options: ReadOptions) -> str | None:
 
 
 def _are_counts(numbers: pl.Series) -> bool:
-    """All ones, or too many large values for any usual scale."""
-    ones = len(numbers) >= 20 and (numbers == 1).all()
-    return bool(ones or ((numbers > 100).sum() > 1 and 10 * (numbers > 10).sum() > len(numbers)))
+    """Mostly ones, or with a long tail. A mistyped rating or two make no tail."""
+    ordered = numbers.sort()
+    if ordered[0] < 0:
+        return False
+    mostly_ones = len(numbers) >= 20 and ordered[0] == 1 == ordered[len(numbers) // 2] and ordered[-1] != 2
+    large = ordered.filter(ordered > 10)
+    tail = large.n_unique() > 1 and 50 * len(large) > len(numbers)
+    return bool(mostly_ones or (tail and (ordered[-1] > 100 or 5 * ordered[len(numbers) // 2] < ordered[-1])))
 
 
 def _type_share(cells: pl.Series, types: EventTypes) -> float:

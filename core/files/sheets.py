@@ -42,7 +42,7 @@ def _check_size(archive: IO[bytes], name: str) -> None:
                 (sum((letter - 64) * 26**at for at, letter in enumerate(each[::-1])) for each in wide), default=0
             )
             if width and width * max(map(int, re.findall(rb' r="[A-Z]+(\d+)"[^>]*(?<!/)>', xml))) > MAX_CELLS:
-                raise InputError(f"{name}: a sheet spans over {MAX_CELLS:,} cells; clear stray cells or save it as CSV")
+                raise InputError(f"{name}: a sheet spans over {MAX_CELLS:,} cells; clear stray ones or save it as CSV")
 
 
 def _table(file: File, book: fastexcel.ExcelReader, subject: Subject) -> Table:

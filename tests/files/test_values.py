@@ -128,3 +128,16 @@ def test_a_heap_of_zeros_is_asked_about(read, saved):
     assert read_events(saved(content), zeros="unrated").log.scale == Scale(1, 10)
     with pytest.raises(InputError, match=r"line 2: rating 0 is off the scale 1 to 10 \(--zeros"):
         read(content, scale="1..10")
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([1] * 15 + [2, 2, 3, 4, 7], "interaction"),
+        ([1, 2, 2, 3, 3, 4, 6, 9, 14, 40], "interaction"),
+        ([20, 40, 60, 80, 100], "rating"),
+        ([1, 2, 3, 4, 5] * 5, "rating"),
+    ],
+)
+def test_values_with_no_name_are_counts_if_they_fall_off_like_counts(read, values, kind):
+    assert {event[2] for event in read(column("x", values))} == {kind}

@@ -27,7 +27,7 @@ _ROWS_PER_BLOCK = 2048
 
 
 class IalsParams(AlternatingParams, WeightedParams):
-    confidence: float = Field(3.0, ge=0, le=1000, description="An entry of weight w counts 1 + confidence·w times.")
+    confidence: float = Field(6.0, ge=0, le=1000, description="An entry of weight w counts 1 + confidence·w times.")
     shrinkage: float = Field(1.0, gt=0, le=100, description="The regularisation, relative to the data's noise level.")
     regularization: float | None = Field(None, gt=0, description="The regularisation itself, in place of shrinkage.")
     frequency_power: float = Field(1.0, ge=0, le=1, description="How far a row with more entries is regularised more.")

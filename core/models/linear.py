@@ -1,6 +1,5 @@
 """EASE (Steck 2019): each item is a ridge regression on all the others."""
 
-
 import numpy as np
 from pydantic import Field
 

@@ -10,7 +10,8 @@ from likewise.core.ranking.top import Popularity, top
 
 
 @lru_cache(maxsize=4)
-def _by_column(n_columns: int) -> Popularity:
+def by_column(n_columns: int) -> Popularity:
+    """Breaks ties by column number."""
     return Popularity(np.zeros(n_columns, np.float32))
 
 
@@ -18,7 +19,7 @@ def strongest(scores: Floats, k: int, own: Ints | None = None) -> tuple[Ints, Fl
     """The k highest positive scores of each row, but for its own column; -1 fills the rest. Overwrites `scores`."""
     if own is not None:
         scores[np.arange(len(scores)), own] = 0
-    best = top(scores, k, _by_column(scores.shape[1]))
+    best = top(scores, k, by_column(scores.shape[1]))
     shape = (len(scores), min(k, scores.shape[1]))
     column, score = best.column.reshape(shape), best.score.reshape(shape)
     return np.where(score > 0, column, np.int32(-1)), np.maximum(score, np.float32(0))

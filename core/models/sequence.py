@@ -17,7 +17,7 @@ from likewise.core.training.training import Training
 
 class SequenceParams(ItemToItemParams):
     span: float = Field(4.0, ge=0.5, le=50, description="An event's weight falls by e over this many later events.")
-    regularization: float = Field(300.0, gt=0, description="The ridge.")
+    regularization: float = Field(150.0, gt=0, description="The ridge.")
     backward: float = Field(0.3, ge=0, le=1, description="How far what came before an item counts as coming after it.")
 
 

@@ -16,7 +16,7 @@ class WeightedParams(Params):
     type_power: float = Field(1.0, ge=0, le=4, description="Event types' weights are raised to this power.")
     count_power: float = Field(1.0, ge=0, le=4, description="A count c weighs (1 + ln c) to this power.")
     dislike_weight: float = Field(
-        0.2, ge=0, le=1, description="In training, how far a dislike still shows which items go together."
+        0.4, ge=0, le=1, description="In training, how far a dislike still shows which items go together."
     )
 
     def training_matrix(self, histories: Histories) -> Matrix:

@@ -20,7 +20,7 @@ _DAY = 86_400
 _BIAS_ROUNDS, _BIAS_DAMPING = 4, 5.0
 _SHRINKAGE = 50.0
 # Similarity that must be outweighed before neighbours move a prediction: more, the better the baseline.
-_DAMPING = {"biases": 0.1, "als": 1.0}
+_DAMPING = {"biases": 0.1, "als": 1.5}
 
 
 class SubspaceParams(Params):

@@ -1,0 +1,1 @@
+"""The default model: tuned parts, blended as held-out events suggest."""

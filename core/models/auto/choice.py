@@ -1,0 +1,109 @@
+"""Everything that `auto` decides on held-out events. It is plain JSON, so that a later training can reuse it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from likewise.core.evaluation.metrics import ndcg
+from likewise.core.models.auto import blend
+from likewise.core.models.auto.learning import learn
+from likewise.core.models.auto.signals import item_arrays, parts_of, signals_for
+from likewise.core.models.auto.tuning import MIN_RATINGS, Tuner
+from likewise.core.models.auto.validation import LIST_LENGTH, Validation, listed
+from likewise.core.models.base import Model
+from likewise.core.ranking.top import seen_columns, top
+from likewise.core.training.executor import Executor
+from likewise.core.training.training import Training
+
+_LABEL = "auto tuning"
+_SIMILAR_FROM, _SIMILAR_USERS = ("kl-als", "ials", "linear"), 1000
+_COSTLY = ("subspace", "kl-als")
+
+
+@dataclass
+class Choice:
+    goal: str
+    events: int
+    """How many the weights were learned on."""
+    available: list[str]
+    """The signals that the data allowed."""
+    signals: list[str]
+    weights: list[Any]
+    returns: list[float] = field(default_factory=list)
+    tuned: dict[str, Any] = field(default_factory=dict)
+    predictor: str | None = None
+    similar_from: str = "ials"
+    trials: int = 0
+    scores: dict[str, float] = field(default_factory=dict)
+    popular_scores: dict[str, float] = field(default_factory=dict)
+    added: dict[str, float] = field(default_factory=dict)
+    rating_error: float | None = None
+
+    def summary(self) -> list[str]:
+        if not self.scores:
+            return ["auto: too few events to validate on, so it uses fixed weights and default settings"]
+        kept = parts_of(self.signals)
+        lines = [f"auto: goal {self.goal!r}, {self.trials} trials on {self.events:,} events"]
+        lines += [
+            f"  nDCG@10 on the held-out {name}: {score:.4f} (popular: {self.popular_scores[name]:.4f})"
+            for name, score in self.scores.items()
+        ]
+        for part in sorted({*self.added, *self.tuned}, key=lambda part: (-self.added.get(part, -1), part)):
+            worth = f"adds {self.added[part]:+.1%}" if part in kept else "left out" if part in self.added else "in use"
+            settings = ", ".join(f"{key}={value}" for key, value in self.tuned.get(part, {}).items())
+            lines.append(f"  {part:9} {worth:12} {settings}".rstrip())
+        error = f" (held-out RMSE {self.rating_error:.4f})" if self.rating_error else ""
+        ratings = f"ratings from {self.predictor}{error}; " if self.predictor else ""
+        return [*lines, f"  {ratings}similar items from {self.similar_from}"]
+
+
+def choose(training: Training, goal: str, budget: int) -> Choice:
+    available, seed = signals_for(training), training.plan.seed
+    validation = Validation.of(training.log, goal, seed)
+    predictor = "als" if "als" in available else None
+    if not validation.horizons:
+        signals = [name for name in available if name not in _COSTLY]
+        weights = blend.usual_weights(signals)[None].tolist()
+        return Choice(goal, len(training.log), available, signals, weights, predictor=predictor)
+
+    progress = training.executor.progress
+    progress.stage_started(_LABEL, budget + 1)
+    # The sample is small enough for one machine, and hundreds of short stages would spend their time at barriers.
+    with Executor(training.executor.threads) as executor:
+        trial = Training(validation.train, training.plan, executor)
+        tuner = Tuner(trial, validation, budget, lambda: progress.shard_finished(_LABEL, "trainer"))
+        tuner.tune()
+        signals = [name for name in signals_for(trial) if name in available]
+        names = parts_of(signals) + ["trending"] * (trial.log.has_times and training.log.has_times)
+        evidence = blend.Evidence({name: trial.model(name) for name in names}, item_arrays(trial, goal, 1.0), 1.0)
+        learned = learn(validation.horizons, evidence, signals, executor, seed)
+        choice = Choice(
+            goal, len(trial.log), available, learned.signals, learned.weights.tolist(), learned.returns.tolist()
+        )
+        choice.tuned, choice.trials, choice.predictor = dict(trial.tuned), tuner.trials, predictor
+        choice.scores, choice.added = learned.scores, learned.added
+        popular = trial.model("popular")
+        choice.popular_scores = {name: validation.ranking_score(popular, executor, name) for name in learned.scores}
+        choice.similar_from = max(_SIMILAR_FROM, key=lambda name: _similar_score(trial.model(name), validation))
+        if "als" in signals and len(validation.ratings) >= MIN_RATINGS:
+            errors = {name: validation.rating_error(trial.model(name), trial.histories) for name in ("als", "subspace")}
+            choice.predictor = min(errors, key=errors.__getitem__)
+            choice.rating_error = errors[choice.predictor]
+    for _ in range(budget + 1 - tuner.trials):
+        progress.shard_finished(_LABEL, "trainer")
+    return choice
+
+
+def _similar_score(model: Model[Any], validation: Validation) -> float:
+    """How well the items similar to one that a user liked find that user's held-out hits."""
+    horizon = validation.horizons[0]
+    liked = horizon.histories.where(horizon.histories.liked)
+    rows = np.flatnonzero(liked.sizes)[:_SIMILAR_USERS]
+    if not len(rows):
+        return 0.0
+    columns = liked.column[liked.indptr[rows] + np.random.default_rng(0).integers(liked.sizes[rows])]
+    scores = np.array([model.similar(column) for column in columns])
+    scores[np.arange(len(rows)), columns] = -np.inf
+    lists = top(scores, LIST_LENGTH, validation.popularity, excluded=seen_columns(horizon.histories.rows(rows)))
+    return float(ndcg(listed(lists, LIST_LENGTH), horizon.relevant.rows(rows)).mean())

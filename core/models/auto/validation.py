@@ -1,0 +1,133 @@
+"""Held-out events, cut from the training events, that stand in for the future."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from likewise.core.arrays import Array, Bools, Ints
+from likewise.core.data import splits
+from likewise.core.data.events import EventLog
+from likewise.core.data.goal import hits
+from likewise.core.data.histories import Histories
+from likewise.core.evaluation.metrics import Relevant, ndcg
+from likewise.core.kernels.events import pair_hashes
+from likewise.core.kernels.ridge import in_time_order
+from likewise.core.models.base import Model
+from likewise.core.models.popular import popularity
+from likewise.core.ranking.top import Lists, Popularity, top_lists
+from likewise.core.training.executor import Executor
+
+NEXT, LATER, ANY_TIME = "next event", "latest period", "random events"
+LIST_LENGTH = 10
+_RANDOM_SHARE, _PERIOD_SHARE = 0.15, 0.1
+_MAX_EVENTS, _MAX_COLUMNS = 2_000_000, 12_000
+_MIN_USERS, _MAX_USERS = 30, 5000
+_SHORT_SIZES, _SHORT_SHARE = (1, 2, 3, 5, 10), 0.25
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """One question: given these histories, which items come?"""
+
+    name: str
+    everyone: Histories
+    users: Array
+    """The rows of `everyone` that have a hit to find, or a sample of them, in random order."""
+    histories: Histories
+    relevant: Relevant
+
+    def shortened(self, seed: int) -> "Horizon":
+        """Some of the users, with only their last few events: new users, whom the data may lack."""
+        rows = np.arange(int(len(self.users) * _SHORT_SHARE))
+        whole = self.histories.rows(rows)
+        order = in_time_order(whole.indptr, whole.time, pair_hashes(whole.row, whole.column, seed))
+        keep = np.empty(len(order), np.bool_)
+        keep[order] = (
+            whole.indptr[1:][whole.row] - np.arange(len(order)) <= np.resize(_SHORT_SIZES, len(rows))[whole.row]
+        )
+        return replace(self, users=self.users[rows], histories=whole.where(keep), relevant=self.relevant.rows(rows))
+
+
+@dataclass(frozen=True)
+class Validation:
+    train: EventLog
+    horizons: list[Horizon]
+    """Empty if there is too little to validate on."""
+    ratings: EventLog
+    """Held out, sorted by user."""
+    popularity: Popularity
+
+    @classmethod
+    def of(cls, standing: EventLog, goal: str, seed: int) -> "Validation":
+        log = _sample(standing, seed)
+        if log.has_times:
+            later = splits.latest_period(log, _PERIOD_SHARE)
+            last = np.zeros(len(log), np.bool_)
+            last[~later] = splits.last_of_each_user(log.take(~later), seed)
+            held, questions = last | later, [(NEXT, last, ~last & ~later), (LATER, later, ~later)]
+        else:
+            held = splits.random_share(log, 0, _RANDOM_SHARE, seed)
+            questions = [(ANY_TIME, held, ~held)]
+        train = log.take(~held)
+        findable = hits(log, goal) & (np.bincount(train.item, minlength=log.n_items) > 0)[log.item]
+        horizons = [_horizon(name, log, wanted, known, findable, seed) for name, wanted, known in questions]
+        rated = np.flatnonzero(held & log.is_rating)
+        return cls(
+            train,
+            [horizon for horizon in horizons if len(horizon.users) >= _MIN_USERS],
+            log.take(rated[np.argsort(log.user[rated], kind="stable")]),
+            Popularity(popularity(Histories.of(train))),
+        )
+
+    def ranking_score(self, model: Model[Any], executor: Executor, prefer: str | None = None) -> float:
+        """nDCG on one horizon if it is there, else its geometric mean over them."""
+        scores = []
+        for horizon in [each for each in self.horizons if each.name == prefer] or self.horizons:
+            lists = top_lists(model, horizon.histories, LIST_LENGTH, self.popularity, executor)
+            scores.append(ndcg(listed(lists, LIST_LENGTH), horizon.relevant).mean() + 1e-4)
+        return float(np.exp(np.log(scores).mean()))
+
+    def rating_error(self, model: Model[Any], histories: Histories) -> float:
+        predicted = model.predict(histories, self.ratings.user, self.ratings.item)
+        return float(np.sqrt(np.mean((predicted - self.ratings.value) ** 2, dtype=np.float64)))
+
+
+def listed(lists: Lists, n: int) -> Ints:
+    """(rows, n) columns; a short list ends in -1."""
+    columns = np.full((len(lists.indptr) - 1, n), -1, np.int32)
+    columns[lists.row, lists.rank - 1] = lists.column
+    return columns
+
+
+def _horizon(name: str, log: EventLog, held: Bools, known: Bools, findable: Bools, seed: int) -> Horizon:
+    everyone = Histories.of(log.take(known))
+    pair = log.user.astype(np.int64) * log.n_items + log.item
+    # To name again what a user has seen, or what was a hit with them already, is no discovery.
+    done = pair[known & (findable | log.types.seen[log.kind])]
+    wanted = np.flatnonzero(held & findable & (everyone.sizes > 0)[log.user])
+    wanted = wanted[~np.isin(pair[wanted], done)]
+    users = np.random.default_rng(seed).permutation(np.unique(log.user[wanted]))[:_MAX_USERS]
+    relevant = Relevant.of(log.user[wanted], log.item[wanted], log.n_users).rows(users)
+    return Horizon(name, everyone, users, everyone.rows(users), relevant)
+
+
+def _sample(log: EventLog, seed: int) -> EventLog:
+    """Of large data, some users and the items that they have most, numbered anew."""
+    if len(log) > _MAX_EVENTS:
+        order = np.random.default_rng(seed).permutation(log.n_users)
+        # Capped, so that one user with half of all events does not fill the sample.
+        sizes = np.minimum(np.bincount(log.user, minlength=log.n_users), _MAX_EVENTS // 100)[order]
+        chosen = order[np.cumsum(sizes) <= _MAX_EVENTS]
+        log = log.take(_numbering(chosen, log.n_users)[log.user] >= 0)
+        log = replace(log, user=_numbering(chosen, log.n_users)[log.user], n_users=len(chosen))
+    if log.n_items > _MAX_COLUMNS:
+        busiest = np.argsort(-np.bincount(log.item, minlength=log.n_items), kind="stable")[:_MAX_COLUMNS]
+        log = log.in_columns(_numbering(busiest, log.n_items), _MAX_COLUMNS)
+    return log
+
+
+def _numbering(chosen: Array, size: int) -> Ints:
+    numbers = np.full(size, -1, np.int32)
+    numbers[np.sort(chosen)] = np.arange(len(chosen))
+    return numbers

@@ -12,9 +12,8 @@ from urllib.parse import quote, urlsplit
 
 from celery import Celery
 from kombu import Queue
-from redis import Redis
+from redis import ConnectionPool, Redis
 from redis.backoff import NoBackoff
-from redis.connection import parse_url
 from redis.retry import Retry
 
 import likewise.core
@@ -55,7 +54,7 @@ class Fleet:
         self._identity = {"code": code_version(), "store": sha256(store.root.encode()).hexdigest()[:8]}
         self.queue = "likewise:tasks:{code}:{store}".format(**self._identity)
         try:
-            self.redis = Redis.from_url(
+            self.redis: Any = Redis.from_url(
                 redis_url, socket_timeout=_TIMEOUT, socket_connect_timeout=_TIMEOUT, retry=Retry(NoBackoff(), 0)
             )
         except (ValueError, TypeError):  # their text may quote the password
@@ -114,7 +113,7 @@ class Fleet:
 
 def _broker(redis_url: str) -> dict[str, Any]:
     """Celery's spelling of a redis-py URL. Left to itself, it would accept any certificate."""
-    parts: dict[str, Any] = dict(parse_url(redis_url))
+    parts: dict[str, Any] = ConnectionPool.from_url(redis_url).connection_kwargs
     user, password = (quote(parts.get(name, ""), safe="") for name in ("username", "password"))
     login, scheme = f"{user}:{password}@" if password else "", urlsplit(redis_url).scheme
     if scheme == "unix":

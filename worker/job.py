@@ -9,10 +9,12 @@ from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from typing import Any
 
+from likewise.core.data.catalogue import Catalogue, Change
 from likewise.core.data.event_types import EventTypes
 from likewise.core.data.events import EventLog
 from likewise.core.data.scale import Scale
 from likewise.core.errors import InputError, NotFoundError
+from likewise.core.ranking.ranker import Ranker
 from likewise.core.settings import Settings
 from likewise.core.storage.lease import Lease
 from likewise.core.storage.model_store import DamagedError, ModelStore
@@ -20,6 +22,7 @@ from likewise.core.storage.snapshot import Snapshot, snapshot
 from likewise.core.storage.trainings import TrainingRecord
 from likewise.core.storage.versions import (
     Description,
+    Version,
     VersionRecord,
     Versions,
     folder_name,
@@ -94,6 +97,8 @@ class Job:
                 stored = read_version(self._store, self._folder, 0)
             with self._step("checks"):
                 guard.inspect(stored.models)
+                if not guard.rejection:
+                    _rehearse(stored)
         basis = {"accepted": data.accepted, "arrivals": data.arrivals, "latest": max(data.log.time.max(), -1e18)}
         sizes = len(data.log), data.log.n_users, data.log.n_items
         summary = [opening, *models.summary()]
@@ -140,6 +145,12 @@ class Job:
         return data
 
 
+def _rehearse(candidate: Version) -> None:
+    """Serve from it once. That also leaves the serving kernels compiled for the API processes of this machine."""
+    key = int((candidate.column_of_item >= 0).argmax())
+    Ranker(Catalogue([Change(key, "item", None)]), candidate.models, candidate.column_of_item).warm()
+
+
 def _write_snapshot(store: ModelStore, folder: str, asked: list[Any], data: Snapshot) -> None:
     events = data.log
     arrays = {name: getattr(events, name) for name in _LOG_FIELDS}
@@ -156,7 +167,7 @@ def _write_snapshot(store: ModelStore, folder: str, asked: list[Any], data: Snap
 
 def _read_snapshot(store: ModelStore, folder: str, asked: list[Any]) -> Snapshot | None:
     bundle = store.load(folder)
-    facts, arrays = bundle.manifest, bundle.arrays
+    facts, arrays = bundle.manifest, dict[str, Any](bundle.arrays)
     if facts["asked"] != asked:
         return None
     meaning: dict[str, Any] = {"scale": Scale(*facts["scale"]), "types": EventTypes(facts["weights"])}

@@ -3,11 +3,11 @@
 No score on held-out events can: those are then noise too, and a model that has learned noise predicts it best.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from likewise.core.arrays import Bools
+from likewise.core.arrays import Array, Bools, Longs
 from likewise.core.data.events import EventLog
 from likewise.core.data.histories import Histories
 from likewise.core.evaluation.metrics import Relevant
@@ -17,24 +17,78 @@ from likewise.core.training.executor import Executor
 from likewise.core.training.plan import Plan
 from likewise.core.training.training import Training
 
-_REFEREE = Plan(("ials",), {"ials": {"factors": 16, "iterations": 5}})
+_PLAN = Plan(("ials",), {"ials": {"factors": 16, "iterations": 5}})
 _FEWEST_OLD_EVENTS = 5000
 _HARMFUL_SHARE = 0.15
 _SAME_CATALOGUE = 0.8
 _TAKE_OVER = 2
-_CLEAR_PATTERN, _FAINT_SHARE = 0.1, 0.25
+_CLEAR_EDGE, _FAINT_SHARE = 0.05, 0.4
 _TEST_SHARE, _MOST_TESTS, _FEWEST_TESTS, _FEWEST_USERS, _RIVALS = 0.2, 5000, 200, 20, 16
 
 
-class Affinity(NamedTuple):
-    """How much more often than half the time a hidden item suits its own user better than someone else."""
+class _Affinity(NamedTuple):
+    """How much more often than half the time an item suits its own user better than someone else."""
 
-    edge: float
-    error: float
+    edge: float = 0.0
+    margin: float = np.inf
 
     @property
     def is_clear(self) -> bool:
-        return self.edge - 2 * self.error > _CLEAR_PATTERN
+        return self.edge - self.margin > _CLEAR_EDGE
+
+
+class _Quiz(NamedTuple):
+    """A sample of events, each hidden from its user's history."""
+
+    histories: Histories
+    row: Longs
+    column: Array
+
+    @classmethod
+    def of(cls, log: EventLog, among: Bools) -> "_Quiz":
+        events = np.flatnonzero(among)
+        events = np.random.default_rng(0).choice(events, min(int(_TEST_SHARE * len(events)), _MOST_TESTS), False)
+        sampled = np.isin(log.user, log.user[events], kind="table")
+        # An item that its user had before would suit them even if this event were noise.
+        earlier = Relevant.of(log.user[sampled & ~among], log.item[sampled & ~among], log.n_users)
+        events = events[~earlier.holds(log.user[events], log.item[events])]
+        hidden, theirs = Relevant.of(log.user[events], log.item[events], log.n_users), log.take(sampled)
+        histories = Histories.of(theirs.take(~hidden.holds(theirs.user, theirs.item)))
+        events = events[histories.sizes[log.user[events]] > 0]
+        users, row = np.unique(log.user[events], return_inverse=True)
+        return cls(histories.rows(users), row, log.item[events])
+
+    def as_hard_as(self, other: "_Quiz") -> "_Quiz":
+        """With histories as short as the other's: a guest's two clicks say less than a regular's hundred."""
+        random, histories = np.random.default_rng(0), self.histories
+        most = random.choice(other.histories.sizes[other.row], len(histories))
+        lots = np.argsort(histories.row + random.random(len(histories.row))) - histories.indptr[histories.row]
+        return self._replace(histories=histories.where(lots < most[histories.row]))
+
+
+class _Referee:
+    """A small model of most users' events, and a quiz on the others'."""
+
+    def __init__(self, log: EventLog, executor: Executor) -> None:
+        quizzed = (np.random.default_rng(0).random(log.n_users) < _TEST_SHARE)[log.user]
+        self._model = cast("Ials", Training(log.take(~quizzed), _PLAN, executor).model("ials"))
+        self.own_quiz = _Quiz.of(log, quizzed)
+
+    def affinity(self, quiz: _Quiz) -> _Affinity:
+        model, histories = self._model, quiz.histories
+        tastes = unit_rows(fold_in(model.params.interests(histories).without_zeros(), model.params, model.fitted))
+        row, column = (each[tastes[quiz.row].any(axis=1)] for each in (quiz.row, quiz.column))
+        if len(np.unique(row)) < _FEWEST_USERS:
+            return _Affinity()
+        # Rivals are drawn as the events' own users are, and lack the item as they do: mere chance then gives a half.
+        rival = np.random.default_rng(0).choice(row, (len(row), _RIVALS))
+        fair = (rival != row[:, None]) & ~Relevant(histories.indptr, histories.column).holds(rival, column[:, None])
+        leads = np.einsum("erf,ef->er", tastes[row][:, None] - tastes[rival], model.arrays["items"][column])
+        matches = fair.sum(axis=1)
+        edges = (np.sign(leads) * fair).sum(axis=1)[matches > 0] / matches[matches > 0] / 2
+        if len(edges) < _FEWEST_TESTS:
+            return _Affinity()
+        return _Affinity(float(edges.mean()), float(2 * edges.std() / len(edges) ** 0.5))
 
 
 def screen(log: EventLog, is_new: Bools, executor: Executor) -> str | None:
@@ -43,49 +97,22 @@ def screen(log: EventLog, is_new: Bools, executor: Executor) -> str | None:
     if len(log) - n_new < _FEWEST_OLD_EVENTS or n_new < _HARMFUL_SHARE * len(log):
         return None
     old = log.take(~is_new)
-    known = np.bincount(old.item, minlength=log.n_items) > 0
-    if known[log.item[is_new]].mean() < _SAME_CATALOGUE:  # other data, not the same data gone wrong
+    on_known_items = is_new & np.isin(log.item, old.item, kind="table")
+    if np.count_nonzero(on_known_items) < _SAME_CATALOGUE * n_new:  # other data, not the same data gone wrong
         return None
-    referee, usual = _own_pattern(old, executor)
-    if not usual.is_clear:
+    quiz = _Quiz.of(log, on_known_items)
+    if len(quiz.row) < _FEWEST_TESTS:
         return None
-    found = affinity(referee, log, is_new & known[log.item])
-    if found.edge + 2 * found.error > _FAINT_SHARE * usual.edge:
+    referee = _Referee(old, executor)
+    found, usual = referee.affinity(quiz), referee.affinity(referee.own_quiz.as_hard_as(quiz))
+    if not usual.is_clear or found.edge + found.margin > _FAINT_SHARE * usual.edge:
         return None
     # Far more data with a pattern of its own is a new data set that happens to use the same ids.
-    if n_new > _TAKE_OVER * len(old) and _own_pattern(log.take(is_new), executor)[1].is_clear:
-        return None
+    if n_new > _TAKE_OVER * len(old):
+        referee = _Referee(log.take(is_new), executor)
+        if referee.affinity(referee.own_quiz).is_clear:
+            return None
     return (
         f"the {n_new:,} new events look like shuffled ids or bots: an item suits its own user better than "
         f"someone else in {0.5 + found.edge:.0%} of them (chance is 50%), and in {0.5 + usual.edge:.0%} of earlier ones"
     )
-
-
-def _own_pattern(log: EventLog, executor: Executor) -> tuple[Ials, Affinity]:
-    """A small model of most users' events, and how well it knows the others'."""
-    tested = (np.random.default_rng(0).random(log.n_users) < _TEST_SHARE)[log.user]
-    referee = Training(log.take(~tested), _REFEREE, executor).model("ials")
-    assert isinstance(referee, Ials)
-    return referee, affinity(referee, log, tested)
-
-
-def affinity(referee: Ials, log: EventLog, among: Bools) -> Affinity:
-    """Of a sample of these events, each hidden from its user's history."""
-    random = np.random.default_rng(0)
-    events = np.flatnonzero(among)
-    events = random.choice(events, min(int(_TEST_SHARE * len(events)), _MOST_TESTS), replace=False)
-    hidden = Relevant.of(log.user[events], log.item[events], log.n_users)
-    theirs = log.take((hidden.sizes > 0)[log.user])
-    histories = Histories.of(theirs.take(~hidden.holds(theirs.user, theirs.item)))
-    users, user = np.unique(log.user[events], return_inverse=True)
-    histories, item = histories.rows(users), log.item[events]
-    tastes = unit_rows(fold_in(referee.params.interests(histories).without_zeros(), referee.params, referee.fitted))
-    user, item = (each[tastes.any(axis=1)[user]] for each in (user, item))
-    if len(user) < _FEWEST_TESTS or len(np.unique(user)) < _FEWEST_USERS:
-        return Affinity(0, np.inf)
-    # Rivals are drawn as the events' own users are, and lack the item as they do: mere chance then gives a half.
-    rival = random.choice(user, (len(user), _RIVALS))
-    fair = (rival != user[:, None]) & ~Relevant(histories.indptr, histories.column).holds(rival, item[:, None])
-    wins = np.sign(np.einsum("erf,ef->er", tastes[user][:, None] - tastes[rival], referee.arrays["items"][item]))
-    edges = (wins * fair).sum(axis=1)[fair.any(axis=1)] / fair.sum(axis=1)[fair.any(axis=1)] / 2
-    return Affinity(float(edges.mean()), float(edges.std() / len(edges) ** 0.5)) if len(edges) else Affinity(0, np.inf)

@@ -30,7 +30,7 @@ from likewise.worker.schedule import Schedule
 
 T = TypeVar("T")
 log = logging.getLogger("likewise.trainer")
-_TICK, _REPORT_EVERY, _LOOK_EVERY, _UPKEEP_EVERY = 0.1, 0.4, 1.0, 600.0
+_TICK, _REPORT_EVERY, _LOOK_EVERY, _CLEAN_EVERY, _UPKEEP_EVERY = 0.1, 0.4, 1.0, 600.0, 3600.0
 
 
 class Trainer:
@@ -106,9 +106,9 @@ class Trainer:
             self._attend(lease, *self._job)
         if not self._job:
             self._begin(lease)
-        self._chore("clean-up", partial(clean_store, lease, self._store, self._settings.keep_versions))
+        self._chore("clean-up", _CLEAN_EVERY, partial(clean_store, lease, self._store, self._settings.keep_versions))
         if self._only is None:
-            self._chore("upkeep", partial(tidy, self._database, self._settings))
+            self._chore("upkeep", _UPKEEP_EVERY, partial(tidy, self._database, self._settings))
 
     def _begin(self, lease: Lease) -> None:
         with self._database.read() as connection:
@@ -170,14 +170,14 @@ class Trainer:
         surprise = None if isinstance(error, LikewiseError) else error
         log.log(logging.WARNING if cause else logging.INFO, "training %s %s%s", number, state, cause, exc_info=surprise)
 
-    def _chore(self, name: str, work: Callable[[], object]) -> None:
+    def _chore(self, name: str, every: float, work: Callable[[], object]) -> None:
         def attempt() -> None:
             try:
                 work()
             except Exception as error:
                 log.warning("%s failed: %s", name, error, exc_info=not isinstance(error, LikewiseError))
 
-        if (name not in self._chores or self._chores[name].done()) and self._due(name, _UPKEEP_EVERY):
+        if (name not in self._chores or self._chores[name].done()) and self._due(name, every):
             self._chores[name] = _in_background(attempt)
 
     def _due(self, what: str, every: float) -> bool:

@@ -65,7 +65,12 @@ def write_rows(path: Path, rows: list[Any]) -> Path:
 
 def sample_shop(users: int = 1000, seed: int = 0, until: float | None = None) -> Shop:
     """About 30 events for each user, over the half year before `until` (by default, now)."""
-    random, until = np.random.default_rng(seed), until or time.time()
+    random = np.random.default_rng(seed)
+    products = _products(random)
+    return Shop(products, _events(random, products, users, until or time.time()))
+
+
+def _products(random: np.random.Generator) -> list[Product]:
     products = []
     for aisle, things in _AISLES.items():
         for thing in things.split(", "):
@@ -73,6 +78,10 @@ def sample_shop(users: int = 1000, seed: int = 0, until: float | None = None) ->
             for brand, dearness in _BRANDS.items():
                 title, price = f"{brand} {thing}", round(usual * dearness) + 0.99
                 products.append(Product(title.lower().replace(" ", "-"), title, aisle, brand, price))
+    return products
+
+
+def _events(random: np.random.Generator, products: list[Product], users: int, until: float) -> list[Event]:
     shelves = np.arange(len(products)).reshape(len(_AISLES), -1, _KIT, len(_BRANDS))
     appeal, quality = random.lognormal(0, 0.6, len(products)), random.normal(0, 0.5, len(products))
 
@@ -96,4 +105,4 @@ def sample_shop(users: int = 1000, seed: int = 0, until: float | None = None) ->
                     clock += random.uniform(10, 120)
                     moment = datetime.fromtimestamp(int(clock), UTC).isoformat()
                     events.append(Event(user, products[choices[choice]].item, kind, value, moment, basket))
-    return Shop(products, sorted(events, key=lambda event: event.time))
+    return sorted(events, key=lambda event: event.time)

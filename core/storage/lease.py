@@ -18,7 +18,8 @@ class LeaseLostError(LikewiseError):
 
 
 def leader(connection: Connection) -> str | None:
-    return connection.scalar(select(lease.c.holder).where(lease.c.expires > clock(connection)))
+    holder: str | None = connection.scalar(select(lease.c.holder).where(lease.c.expires > clock(connection)))
+    return holder
 
 
 @dataclass(frozen=True)

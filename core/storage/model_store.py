@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -25,8 +26,12 @@ if TYPE_CHECKING:
 FORMAT = 1
 MANIFEST = "manifest.json"
 _ARRAY_FILE = re.compile(r"\w[\w.-]*\.(?P<checksum>[0-9a-f]{8})\.npy")
-# A store that is away must fail in seconds, so that its users can say so.
-_S3_OPTIONS = {"config_kwargs": {"connect_timeout": 3, "read_timeout": 20, "retries": {"max_attempts": 1}}}
+_S3_OPTIONS = {
+    "skip_instance_cache": True,
+    "use_listings_cache": False,
+    # A store that is away must fail in seconds, so that its users can say so.
+    "config_kwargs": {"connect_timeout": 3, "read_timeout": 20, "retries": {"max_attempts": 1}},
+}
 
 
 class DamagedError(LikewiseError):
@@ -57,7 +62,7 @@ class ModelStore:
             self.root = str(self._local.resolve())
         elif self.location.startswith("s3://") and copies:
             try:
-                self._fs, self.root = fsspec.url_to_fs(self.location, use_listings_cache=False, **_S3_OPTIONS)
+                self._fs, self.root = fsspec.url_to_fs(self.location, **_S3_OPTIONS)
             except ImportError:
                 raise InputError("an s3:// model store needs `pip install 'likewise[cluster]'`") from None
             self._fs.retries = 2
@@ -179,15 +184,17 @@ class ModelStore:
 
     def _load_array(self, path: str) -> Array:
         try:
-            with self._reaching(path, passing=(ValueError, EOFError, SyntaxError)):
-                array = np.asarray(np.lib.format.open_memmap(self.fetch(path), mode="c"))
+            array = np.asarray(np.lib.format.open_memmap(self.fetch(path), mode="c"))
+        except (NotFoundError, FileNotFoundError):
+            cause = "the file is missing"
+        except OSError as error:
+            raise self._failure(path, error) from None
+        except (ValueError, TypeError, SyntaxError, TokenError):  # the header is parsed as a Python literal
+            cause = "it is cut short, or is no array"
+        else:
             if array.flags.c_contiguous and path.endswith(f".{_checksum(array)}.npy"):
                 return array
             cause = "its checksum does not match"
-        except NotFoundError:
-            cause = "the file is missing"
-        except (ValueError, EOFError, SyntaxError):
-            cause = "it is cut short, or is no array"
         self.drop_copy(path)
         raise DamagedError(f"{self._name(path)} is damaged: {cause}")
 
@@ -198,10 +205,10 @@ class ModelStore:
         return f"{self.location.rstrip('/')}/{os.path.normpath(path)}"
 
     @contextmanager
-    def _reaching(self, path: str, passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    def _reaching(self, path: str) -> Iterator[None]:
         try:
             yield
-        except (LikewiseError, *passing):
+        except LikewiseError:
             raise
         except FileNotFoundError as error:
             cause = "" if self.is_local else f" ({error})"
@@ -210,7 +217,10 @@ class ModelStore:
             # The S3 client's errors share no base class with OSError.
             if self.is_local and not isinstance(error, OSError):
                 raise
-            raise StoreError(f"the model store failed on {self._name(path)}: {error}") from None
+            raise self._failure(path, error) from None
+
+    def _failure(self, path: str, error: Exception) -> StoreError:
+        return StoreError(f"the model store failed on {self._name(path)}: {error}")
 
 
 @contextmanager

@@ -87,7 +87,7 @@ class Trainings:
     def counts(self) -> dict[str, int]:
         with self._database.read() as connection:
             counted = connection.execute(select(trainings.c.state, func.count()).group_by(trainings.c.state))
-            return dict.fromkeys(STATES, 0) | dict(counted.tuples().all())
+            return dict.fromkeys(STATES, 0) | dict(counted.all())
 
     def has_trainer(self) -> bool:
         with self._database.read() as connection:

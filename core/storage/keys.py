@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection, Integer, bindparam, select
 
-from likewise.core.arrays import Ints
-from likewise.core.data.event_types import EventTypes
+from likewise.core.arrays import Array
+from likewise.core.data.event_types import IMPRESSION, EventTypes
+from likewise.core.storage.database import Database
 from likewise.core.storage.state import new_revision
 from likewise.core.storage.statements import Statement, among, insert_rows, listed
 from likewise.core.storage.tables import event_types, items, state, users
@@ -26,6 +27,7 @@ def _advance(counter: str) -> Statement:
 
 _COUNTERS = {column.name: _advance(column.name) for column in state.c if isinstance(column.type, Integer)}
 _USERS = Statement(select(users.c.id, users.c.key, users.c.written, users.c.latest).where(among(users.c.id, "ids")))
+_USER_IDS = Statement(select(users.c.key, users.c.id).where(among(users.c.key, "keys")))
 _UPDATE_USER = Statement(
     users.update()
     .values(revision=bindparam("r", 0), written=bindparam("w", 0), latest=bindparam("l", 0.0))
@@ -75,6 +77,10 @@ def write_users(
     return keys
 
 
+def user_ids(database: Database, user_keys: Iterable[int]) -> dict[int, str]:
+    return dict(database.query(_USER_IDS, keys=listed(user_keys)))
+
+
 def find_items(connection: Connection, ids: Iterable[str]) -> dict[str, int]:
     return dict(_ITEMS.run(connection, ids=listed(ids)).fetchall())
 
@@ -106,6 +112,6 @@ def type_keys(connection: Connection, needed: Iterable[str] = ()) -> dict[str, i
     return {name: key for key, name in enumerate(names + fresh)}
 
 
-def type_codes(names: Iterable[str], types: EventTypes) -> Ints:
-    """The code of each stored type; -1 for one that the settings no longer give a weight."""
-    return np.array([types.codes.get(name, -1) for name in names], np.int32)
+def type_codes(names: Iterable[str], types: EventTypes) -> Array:
+    """The code of each stored type. One that the settings no longer know counts for nothing, as an impression does."""
+    return np.array([types.codes.get(name, types.codes[IMPRESSION]) for name in names], np.uint8)

@@ -1,16 +1,31 @@
 """Which rows of the events table count, and how they become arrays."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, FromClause, and_, bindparam, exists, literal_column, or_, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    FromClause,
+    Select,
+    and_,
+    bindparam,
+    case,
+    cast,
+    exists,
+    func,
+    literal_column,
+    or_,
+    select,
+)
 
-from likewise.core.arrays import Array, Ints
+from likewise.core.arrays import Array, Doubles, Floats, Ints, Longs
 from likewise.core.data.event_types import EventTypes
-from likewise.core.data.events import EventLog
+from likewise.core.data.events import NO_TIME, EventLog
 from likewise.core.data.scale import Scale
-from likewise.core.storage.statements import Statement, among, listed
+from likewise.core.storage.statements import Statement, among, joined, listed
 from likewise.core.storage.tables import LOADING, SETTLING, USERS_PER_BLOCK, events, imports, users
 
 RECENT_SECONDS = 90 * 86_400
@@ -37,24 +52,48 @@ LIVE = and_(PUBLISHED, or_(~exists().where(imports.c.state == SETTLING), ~REPLAC
 IN_RANGE = events.c.user_key.between(bindparam("first", 0), bindparam("last", 0))
 BLOCK = events.c.user_key.op("/")(literal_column(str(USERS_PER_BLOCK)))
 OF_ITEMS = among(BLOCK, "blocks"), among(events.c.item_key, "items")
-ROW = np.dtype(
-    [("user_key", "i4"), ("item_key", "i4"), ("type_key", "i2"), ("value", "f4"), ("time", "f8"), ("arrival", "i8")]
-)
-ROW_COLUMNS = [events.c[name] for name in ROW.names or ()]
+ROW_COLUMNS = events.c["user_key", "item_key", "type_key", "value", "time", "arrival"]
 _USER_SIZES = Statement(select(users.c.key, users.c.written).order_by(users.c.key))
+_MILLION, _LARGEST_VALUE = 1e6, 9e12
 
 
-def as_rows(tuples: Iterable[Any], dtype: np.dtype[Any] = ROW) -> Array:
-    """In order of arrival."""
-    rows = np.fromiter(tuples, dtype)
-    return rows.take(rows["arrival"].argsort())
+class Rows(NamedTuple):
+    """Events by their keys, in order of arrival."""
+
+    user: Ints
+    item: Ints
+    type: Longs
+    value: Floats
+    time: Doubles
+    arrival: Longs
+    extra: Longs
+    """One row for each further column that was selected."""
+
+    def log(self, user: Ints, n_items: int, codes: Array, scale: Scale, types: EventTypes) -> EventLog:
+        """`user` numbers each event's user, and `codes` are those of `type_codes`."""
+        n_users = int(user.max(initial=0)) + 1
+        return EventLog(user, self.item, codes[self.type], self.value, self.time, n_users, n_items, scale, types)
 
 
-def as_log(rows: Array, user: Ints, item: Ints, n_items: int, codes: Ints, scale: Scale, types: EventTypes) -> EventLog:
-    """Rows of a type that the settings no longer know become impressions, which count for nothing."""
-    kind = np.where(codes < 0, types.codes["impression"], codes).astype(np.uint8)[rows["type_key"]]
-    n_users = int(user.max(initial=0)) + 1
-    return EventLog(user, item, kind, rows["value"].copy(), rows["time"].copy(), n_users, n_items, scale, types)
+def packed(chosen: Select[Any]) -> Statement:
+    """ROW_COLUMNS, and any whole numbers after them, as one text for each column: give its one row to `unpacked`.
+
+    Python's drivers make an object of every value, and SQLite's gives up the GIL at every row, to wait for it again.
+    """
+    user, item, kind, value, time, *others = chosen.subquery().c
+    value = case((value < _LARGEST_VALUE, value), else_=_LARGEST_VALUE)
+    time = case((time >= 0, time), else_=-1)
+    whole = [user, item, kind, *(cast(func.round(part * _MILLION), BigInteger) for part in (value, time)), *others]
+    return Statement(select(*map(joined, whole)))
+
+
+def unpacked(texts: Sequence[str | None]) -> Rows:
+    numbers = np.fromstring(",".join(filter(None, texts)), np.int64, sep=",").reshape(len(texts), -1)
+    numbers = numbers.take(numbers[5].argsort(), axis=1)
+    value, time = numbers[3:5] / _MILLION
+    time[time < 0] = NO_TIME
+    user, item = numbers[:2].astype(np.int32)
+    return Rows(user, item, numbers[2], value.astype(np.float32), time, numbers[5], numbers[6:])
 
 
 def item_scope(item_keys: Iterable[int], n_users: int, newest_blocks: int = 0) -> dict[str, str]:

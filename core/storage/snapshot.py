@@ -11,7 +11,7 @@ from likewise.core.data.event_types import IMPRESSION, EventTypes
 from likewise.core.data.events import NO_TIME, EventLog
 from likewise.core.storage.database import Database
 from likewise.core.storage.keys import type_codes, type_names
-from likewise.core.storage.rows import IN_RANGE, LIVE, ROW_COLUMNS, as_log, as_rows, user_ranges
+from likewise.core.storage.rows import IN_RANGE, LIVE, ROW_COLUMNS, packed, unpacked, user_ranges
 from likewise.core.storage.state import current_state, read_state
 from likewise.core.storage.statements import Statement
 from likewise.core.storage.tables import events, items, users
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from likewise.core.settings import Settings
 
 _CHUNK = 500_000
-_EVENTS = Statement(
+_EVENTS = packed(
     select(*ROW_COLUMNS).where(
         IN_RANGE, events.c.type_key != bindparam("impression", 0), events.c.time >= bindparam("start", 0.0), LIVE
     )
@@ -66,14 +66,13 @@ def snapshot(
         impression = names.index(IMPRESSION) if IMPRESSION in names else -1
         n_users = 0
         for span in user_ranges(connection, _CHUNK):
-            rows = as_rows(_EVENTS.run(connection, impression=impression, start=start, **span))
-            user, item = rows["user_key"] - np.int32(span["first"]), rows["item_key"].copy()
-            log = as_log(rows, user, item, state.next_item, codes, scale, types)
+            rows = unpacked(_EVENTS.run(connection, impression=impression, start=start, **span).fetchone())
+            log = rows.log(rows.user - np.int32(span["first"]), state.next_item, codes, scale, types)
             kept = log.stands() & (log.kind != types.codes[IMPRESSION])
             log = log.take(kept)
             row_of_user = _renumbering(log.user, log.n_users)
             keys = np.flatnonzero(row_of_user >= 0) + span["first"]
-            is_new = rows["arrival"][kept] > (state.arrivals if since is None else since)
+            is_new = rows.arrival[kept] > (state.arrivals if since is None else since)
             parts = row_of_user[log.user] + n_users, product_of_item[log.item], log.kind, log.value, log.time
             for chunks, part in zip(fields.values(), (*parts, is_new, keys), strict=True):
                 chunks.append(part)

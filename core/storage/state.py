@@ -3,7 +3,7 @@
 import secrets
 from typing import TYPE_CHECKING, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from likewise.core.data.scale import Scale
 from likewise.core.storage import tables
@@ -38,8 +38,33 @@ class State(NamedTuple):
         return settings.scale or self.stored_scale or Scale()
 
 
-STATE_COLUMNS = [tables.state.c[name] for name in State._fields]
-_STATE = Statement(select(*STATE_COLUMNS))
+_COLUMNS = [tables.state.c[name] for name in State._fields]
+_STATE = Statement(select(*_COLUMNS))
+
+
+_user = tables.users.c
+_WITH_USER = Statement(
+    select(*_COLUMNS, _user.key, _user.revision, _user.written).select_from(
+        tables.state.outerjoin(tables.users, _user.id == bindparam("user", ""))
+    )
+)
+_ERASED = Statement(select(tables.erased_users.c.key).where(tables.erased_users.c.erasure > bindparam("after", 0)))
+
+
+class KnownUser(NamedTuple):
+    key: int
+    revision: int
+    written: int
+
+
+def state_and_user(database: Database, user: str) -> tuple[State, KnownUser | None]:
+    row = database.query(_WITH_USER, user=user)[0]
+    return State._make(row[:-3]), None if row[-1] is None else KnownUser._make(row[-3:])
+
+
+def erased_keys(database: Database, after: int) -> list[int]:
+    """Of the users who have gone since the state's `erasures` was `after`."""
+    return [key for (key,) in database.query(_ERASED, after=after)]
 
 
 def read_state(connection: Connection) -> State:

@@ -79,3 +79,18 @@ def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
 
 def listed(values: Iterable[Any]) -> str:
     return to_json(list(values)).decode()
+
+
+class _Joined(FunctionElement[str]):
+    inherit_cache = True
+
+
+@compiles(_Joined)
+def _compile_joined(element: _Joined, compiler: SQLCompiler, **options: Any) -> str:
+    value = compiler.process(element.clauses, **options)
+    return f"group_concat({value})" if compiler.dialect.name == "sqlite" else f"string_agg(({value})::text, ',')"
+
+
+def joined(numbers: ColumnElement[Any]) -> ColumnElement[str]:
+    """An aggregate: the column's values with commas between them."""
+    return _Joined(numbers)

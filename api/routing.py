@@ -1,0 +1,167 @@
+"""A route is declared once. Its checks, its Flask view and its OpenAPI entry all come from that."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from random import getrandbits
+from typing import Any, TypeVar
+
+from flask import Flask, Request, Response, request
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic_core import to_json
+from werkzeug.exceptions import RequestEntityTooLarge, UnsupportedMediaType
+from werkzeug.routing import BaseConverter
+
+from likewise.api.access import Access
+from likewise.api.monitor import Monitor
+from likewise.api.problems import first_fault, problem_response
+from likewise.api.query import QueryReader
+from likewise.core.data.ids import as_id
+from likewise.core.data.item import Strict
+from likewise.core.errors import InputError, NotFoundError
+from likewise.core.serving.service import Service
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+PATH_PARAMETER = re.compile(r"\{(\w+)\}")
+NUMBER = "id"
+"""The path parameter that is a number; any other is an id."""
+_NO_BODY = b"{}"
+
+
+@dataclass(slots=True)
+class Call:
+    """One request. A handler may change the id and add headers."""
+
+    service: Service
+    monitor: Monitor
+    request: Request
+    started: float
+    request_id: str
+    headers: dict[str, str]
+    raw_body: bytes = b""
+
+
+@dataclass(frozen=True)
+class Route:
+    """The handler gets the `Call`, the path's parameters, and `query` and `body` if they are declared."""
+
+    method: str
+    path: str
+    scope: str | None
+    handler: Callable[..., Any]
+    query: type[BaseModel] | None = None
+    body: Any = None
+    array_body: Any = None
+    """The type of a body that is an array, if it may be one or not."""
+    optional_body: bool = False
+    returns: Any = None
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+    """Optional ones, with their meaning."""
+
+
+class Routes(list[Route]):
+    def add(self, method: str, path: str, scope: str | None, **details: Any) -> Callable[[Handler], Handler]:
+        def declare(handler: Handler) -> Handler:
+            self.append(Route(method, path, scope, handler, **details))
+            return handler
+
+        return declare
+
+
+class _AnyText(BaseConverter):
+    """WSGI has decoded %2F by now, so an id may span slashes."""
+
+    regex = r"[\s\S]+?"
+    part_isolating = False
+    weight = 200
+
+
+def new_request_id() -> str:
+    return f"{getrandbits(128):032x}"
+
+
+def register(app: Flask, routes: list[Route], service: Service, access: Access, monitor: Monitor) -> None:
+    app.url_map.converters["text"] = _AnyText
+    app.url_map.merge_slashes = False
+    for route in routes:
+        rule, view = PATH_PARAMETER.sub(r"<text:\1>", route.path), _view(route, service, access, monitor)
+        app.add_url_rule(rule, route.handler.__name__, view, methods=[route.method], provide_automatic_options=False)
+
+
+def _view(route: Route, service: Service, access: Access, monitor: Monitor) -> Callable[..., Response]:
+    read_query = QueryReader(route.query or Strict)
+    read_body = _body_reader(route) if route.body else None
+    observe = monitor.observer(route.method, route.path)
+
+    def view(**path: str) -> Response:
+        incoming: Request = request._get_current_object()  # type: ignore[attr-defined]
+        call, environ = Call(service, monitor, incoming, time.perf_counter(), new_request_id(), {}), incoming.environ
+        try:
+            if route.scope:
+                access.admit(environ.get("HTTP_AUTHORIZATION", ""), route.scope)
+            arguments = {name: _path_value(name, value) for name, value in path.items()}
+            try:
+                query = read_query(environ.get("QUERY_STRING", "") if route.scope else "")
+                if route.query:
+                    arguments["query"] = query
+                if read_body:
+                    call.raw_body = _raw_body(incoming, service.settings.max_body_bytes)
+                    arguments["body"] = read_body(call.raw_body)
+            except ValidationError as error:
+                raise first_fault(error) from None
+            response = _response(route.handler(call, **arguments), route.status)
+            for name, value in call.headers.items():
+                response.headers.add(name, value)
+        except Exception as error:
+            response = problem_response(error, call.request_id)
+        response.headers.add("X-Request-Id", call.request_id)
+        observe(response.status_code, time.perf_counter() - call.started, call.request_id)
+        return response
+
+    return view
+
+
+def _response(result: Any, status: int) -> Response:
+    if isinstance(result, Response):
+        return result
+    return Response(b"" if result is None else to_json(result), status, content_type="application/json")
+
+
+def _path_value(name: str, text: str) -> Any:
+    if name != NUMBER:
+        try:
+            return as_id(text, name)
+        except InputError as error:
+            raise InputError(f"{name}: {error}", field=name) from None
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise NotFoundError(f"there is nothing with the id {text!r:.40}")
+    return int(text)
+
+
+def _body_reader(route: Route) -> Callable[[bytes], Any]:
+    usual = TypeAdapter(route.body).validate_json
+    array = TypeAdapter(route.array_body).validate_json if route.array_body else usual
+    starts_array = re.compile(rb"\s*\[").match
+
+    def read(raw: bytes) -> Any:
+        return array(raw) if starts_array(raw) else usual(raw or _NO_BODY if route.optional_body else raw)
+
+    return read
+
+
+def _raw_body(incoming: Request, limit: int) -> bytes:
+    environ = incoming.environ
+    if environ.get("HTTP_CONTENT_ENCODING", "identity").lower() != "identity":
+        raise UnsupportedMediaType("a compressed body is not accepted; send plain JSON")
+    length = incoming.content_length
+    # With no length stated the body is chunked, and the server ends the stream.
+    raw: bytes = (
+        b"" if length and length > limit else environ["wsgi.input"].read(limit + 1 if length is None else length)
+    )
+    if max(length or 0, len(raw)) > limit:
+        raise RequestEntityTooLarge(
+            f"the body is over {limit:,} bytes (the `max_body_bytes` setting); send less at once"
+        )
+    return raw.removeprefix(b"\xef\xbb\xbf")

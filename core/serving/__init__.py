@@ -1,0 +1,1 @@
+"""Answering requests from the database and the live version, with no Flask and no Redis."""

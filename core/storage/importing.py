@@ -1,0 +1,244 @@
+"""Importing a file of events: whole or nothing, in constant memory, while the service keeps writing.
+
+The file is checked to its end and set aside by user. Its new and changed rows then go in under the import's id, in
+short transactions, where no reader sees them. One flag makes them live, and the rows that they replace are removed.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from likewise.core.data.event_types import RATING
+from likewise.core.data.events import NO_TIME
+from likewise.core.data.scale import Scale
+from likewise.core.errors import ConflictError, InputError, UnavailableError
+from likewise.core.files.options import ReadOptions
+from likewise.core.files.stream import EventStream
+from likewise.core.storage import keys
+from likewise.core.storage.database import Database
+from likewise.core.storage.deleting import CHUNK
+from likewise.core.storage.events import STORED_COLUMNS, pair_code, reused_id, stored_with_ids, stored_without_ids
+from likewise.core.storage.imports import discard, settle, start_import, touch
+from likewise.core.storage.rows import LIVE, RECENT_SECONDS
+from likewise.core.storage.spill import Spill
+from likewise.core.storage.state import current_state, new_revision, read_state
+from likewise.core.storage.statements import insert_rows
+from likewise.core.storage.tables import SETTLING, event_types, events, imports, state, users
+
+if TYPE_CHECKING:
+    from likewise.core.settings import Settings
+
+OnProgress = Callable[[str, float, float], None]
+"""Takes a label, how much is done and how much there is."""
+EVENT_SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(("user", "item", "type"), pl.String),
+        "time": pl.Float64,
+        "id": pl.String,
+        "value": pl.Float64,
+        **dict.fromkeys(("basket", "request_id"), pl.String),
+    }
+)
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Imported:
+    id: int
+    accepted: int
+    duplicates: int
+    summary: str
+
+
+def import_events(
+    database: Database,
+    settings: "Settings",
+    source: Any,
+    options: ReadOptions,
+    on_progress: OnProgress = lambda *_: None,
+) -> Imported:
+    scale = _scale_to_read_with(settings, options.scale, current_state(database).stored_scale)
+    if unknown := sorted(options.weights.items() - settings.weights.items()):
+        raise InputError(f"the service must know the weight of {unknown[0][0]!r} too: set it in LIKEWISE_WEIGHTS")
+    stream = EventStream(
+        source, replace(options, scale=scale, weights=settings.weights), lambda share: on_progress("reading", share, 1)
+    )
+    with Spill("user", Path(database.url.database or "").parent if database.is_sqlite else None) as spill:
+        latest = NO_TIME
+        for chunk in stream:
+            rows = chunk.with_columns(
+                pl.Series("time", chunk["time"].to_numpy() / 1e6).fill_nan(NO_TIME),
+                pl.col("id").fill_null(""),
+                pl.col("value").cast(pl.Float64),
+                pl.col("type").cast(pl.String),
+                arrival=pl.int_range(pl.len(), dtype=pl.Int64) + spill.rows,
+            )
+            latest = max(latest, rows["time"].to_numpy().max(initial=NO_TIME))
+            spill.add(rows)
+
+        name = Path(source).name if isinstance(source, str | Path) else type(source).__name__
+        loader = _Loader(database, stream, *start_import(database, name, spill.rows), latest)
+        try:
+            done = 0
+            for part in spill.parts():
+                distinct = loader.distinct(part)
+                for start in range(0, len(distinct), CHUNK):
+                    loader.load(distinct.slice(start, CHUNK))
+                    on_progress("storing", done + len(part) * min(1, (start + CHUNK) / len(distinct)), spill.rows)
+                done += len(part)
+            loader.publish()
+        except BaseException:
+            with suppress(UnavailableError):  # then the trainer clears it away later
+                discard(database, loader.id)
+            raise
+    with suppress(UnavailableError):
+        settle(database, loader.id, loader.shared_users())
+    return Imported(loader.id, loader.accepted, loader.duplicates, stream.summary)
+
+
+def _scale_to_read_with(settings: "Settings", asked: Scale | None, stored: Scale | None) -> Scale | None:
+    """--scale may lower the scale's floor, to admit half stars say; any other change would alter what ratings mean."""
+    current = settings.scale or stored
+    if (
+        asked
+        and current
+        and asked != current
+        and (settings.scale or asked.high != current.high or asked.low > current.low)
+    ):
+        raise InputError(f"this service's ratings run from {current}, not from {asked}", field="scale")
+    return asked or current
+
+
+class _Loader:
+    def __init__(self, database: Database, stream: EventStream, import_id: int, first_arrival: int, latest: float):
+        self.database = database
+        self.stream = stream
+        self.id = import_id
+        self.first_arrival = first_arrival
+        self.latest = min(latest, time.time())
+        self.accepted = self.duplicates = 0
+        self.item_keys = pl.DataFrame(schema={"item": pl.String, "item_key": pl.Int64})
+        self.first_revision = new_revision()
+        self.user_keys: list[list[int]] = []
+
+    def distinct(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """One row for each identity, by user. The last replaces the others, but counts without an id add up."""
+        has_id = pl.col("id") != ""
+        identity = ["user", "item", "type", "id", pl.when(~has_id).then("time").alias("moment")]
+        adds_up = ~has_id & (pl.col("type") != RATING)
+        last = pl.struct(identity).is_last_distinct()
+        distinct = rows
+        if not rows.select(last.all()).item():
+            total = pl.when(adds_up).then(pl.col("value").sum().over(identity)).otherwise("value")
+            self.duplicates += rows.select((~last & ~adds_up).sum()).item()
+            distinct = rows.with_columns(value=total).filter(last)
+        self._refuse_reused(distinct.filter(has_id).filter(~pl.col("id").is_first_distinct()))
+        return distinct.sort("user")
+
+    def _refuse_reused(self, rows: pl.DataFrame) -> None:
+        if len(rows):
+            raise InputError(f"{self.stream.where(rows['line'][0])}: {reused_id(rows['id'][0])}", field="id")
+
+    def load(self, rows: pl.DataFrame) -> None:
+        new_items = rows.select(pl.col("item").unique(maintain_order=True)).join(
+            self.item_keys, on="item", how="anti", maintain_order="left"
+        )
+        with self.database.write() as connection:
+            rows = self._with_item_keys(connection, rows, new_items["item"].to_list())
+            found = keys.find_users(connection, rows["user"].unique().to_list())
+            changed = self._changed(connection, rows, found)
+            if len(changed):
+                self._insert(connection, changed, found)
+            touch(connection, self.id)
+        self.accepted += len(changed)
+        self.duplicates += len(rows) - len(changed)
+        self.database.give_way()
+
+    def _with_item_keys(self, connection: Connection, rows: pl.DataFrame, new: list[str]) -> pl.DataFrame:
+        if new:
+            found = keys.find_items(connection, new)
+            found |= keys.add_items(connection, [item for item in new if item not in found])
+            self.item_keys.extend(
+                pl.DataFrame([list(found), list(found.values())], self.item_keys.schema, orient="col")
+            )
+        return rows.join(self.item_keys, on="item", maintain_order="left")
+
+    def _changed(self, connection: Connection, rows: pl.DataFrame, found: dict[str, keys.StoredUser]) -> pl.DataFrame:
+        """Without the rows that are stored already, just as they are."""
+        stored = []
+        if ids := rows.filter(pl.col("id") != "")["id"].to_list():
+            stored += stored_with_ids(connection, ids, self.id)
+        if found:
+            known = pl.DataFrame([(name, user.key, user.latest) for name, user in found.items()], _USER, orient="row")
+            suspects = rows.join(known, on="user").filter(pl.col("id") == "", pl.col("time") <= pl.col("latest"))
+            if len(suspects):
+                pairs = suspects.select(pair_code(pl.col("user_key"), pl.col("item_key")).unique()).to_series()
+                times = suspects["time"].to_numpy()
+                stored += stored_without_ids(connection, pairs.to_list(), float(times.min()), float(times.max()))
+        if not stored:
+            return rows
+        twins = pl.DataFrame(stored, EVENT_SCHEMA, orient="row")
+        taken = rows.join(twins.filter(pl.col("id") != ""), on="id", how="semi")
+        self._refuse_reused(taken.join(twins, on=["id", "user", "item", "type"], how="anti"))
+        return rows.join(twins, on=EVENT_SCHEMA.names(), how="anti", nulls_equal=True, maintain_order="left")
+
+    def _insert(self, connection: Connection, rows: pl.DataFrame, found: dict[str, keys.StoredUser]) -> None:
+        writes = rows.group_by("user", maintain_order=True).agg(pl.len(), pl.col("time").max())
+        user_keys = keys.write_users(connection, found, writes.iter_rows(), self.first_revision)
+        self.user_keys.append(list(user_keys.values()))
+        moment = pl.col("time")
+        # Whole days, but for the last two, keep down the number of the index's pages that a chunk touches.
+        hour = pl.when(moment > self.latest - 2 * _DAY).then(moment // 3600).otherwise(moment // _DAY * 24)
+        stored = rows.with_columns(
+            user_key=pl.col("user").replace_strict(user_keys, return_dtype=pl.Int64),
+            type_key=pl.col("type").replace_strict(keys.type_keys(connection, rows["type"].unique())),
+            import_id=self.id,
+            arrival=pl.col("arrival") + self.first_arrival,
+            hour=pl.when(moment > self.latest - RECENT_SECONDS).then(hour).cast(pl.Int64),
+        ).sort("user_key", "item_key")
+        columns = [stored[name] for name in STORED_COLUMNS if stored[name].null_count() < len(stored)]
+        values = zip(*(column.to_list() for column in columns), strict=True)
+        insert_rows(connection, events, (column.name for column in columns), values)
+
+    def publish(self) -> None:
+        scale = self.stream.scale
+        if scale and scale != current_state(self.database).stored_scale:
+            self._check_stored_ratings(scale)
+        with self.database.write() as connection:
+            touch(connection, self.id)
+            connection.execute(
+                imports.update().where(imports.c.id == self.id).values(state=SETTLING, accepted=self.accepted)
+            )
+            if scale:
+                connection.execute(state.update().values(scale_low=scale.low, scale_high=scale.high))
+            if self.accepted:
+                keys.publish_items(connection, self.item_keys["item_key"].to_list())
+                connection.execute(
+                    state.update().values(epoch=new_revision(), accepted=state.c.accepted + self.accepted)
+                )
+
+    def shared_users(self) -> Iterator[ColumnElement[bool]]:
+        """Conditions for the users that this import did not make, or that another writer has touched since."""
+        for chunk in self.user_keys:
+            with self.database.read() as connection:
+                others = select(users.c.key).where(users.c.key.in_(chunk), users.c.revision != self.first_revision)
+                shared = connection.scalars(others).all()
+            if shared:
+                yield events.c.user_key.in_(shared)
+
+    def _check_stored_ratings(self, scale: Scale) -> None:
+        rating = select(event_types.c.key).where(event_types.c.name == RATING).scalar_subquery()
+        ends = select(func.min(events.c.value), func.max(events.c.value)).where(events.c.type_key == rating, LIVE)
+        with self.database.read() as connection:
+            low, high = connection.execute(ends).one() if read_state(connection).accepted else (None, None)
+        if low is not None and not scale.low <= low <= high <= scale.high:
+            raise ConflictError(f"the stored ratings run from {low:g} to {high:g}, off this file's scale of {scale}")
+
+
+_USER = pl.Schema({"user": pl.String, "user_key": pl.Int64, "latest": pl.Float64})

@@ -1,0 +1,194 @@
+"""The catalogue's rows. Each change carries a revision, so that a process reads only what it has not seen."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+from sqlalchemy import Connection, bindparam, select
+
+from likewise.core.data.item import Item, ItemRecord
+from likewise.core.errors import ConflictError, InputError, NotFoundError
+from likewise.core.storage import keys
+from likewise.core.storage.database import Database
+from likewise.core.storage.state import read_state
+from likewise.core.storage.statements import Statement, among, listed
+from likewise.core.storage.tables import items, state
+
+
+class StoredItem(NamedTuple):
+    id: str
+    key: int
+    record: str | None
+    group_id: str | None
+    absent: bool
+    deleted: bool
+
+    def parsed(self) -> ItemRecord | None:
+        return None if self.record is None else ItemRecord.model_validate_json(self.record)
+
+    def is_absent(self, synced: bool) -> bool:
+        """After a full export, an item that only events name is absent too."""
+        return bool(self.absent or (synced and self.record is None))
+
+
+@dataclass(frozen=True)
+class CatalogueImport:
+    items: int
+    changed: int
+    hidden: int
+
+
+_rows = select(*(items.c[name] for name in StoredItem._fields))
+_published = _rows.where(items.c.revision.is_not(None))
+_NAMED = Statement(
+    _published.where(among(items.c.id, "ids") | among(items.c.group_id, "ids"), ~items.c.deleted).order_by(items.c.key)
+)
+_CHANGED = Statement(_rows.where(items.c.revision > bindparam("since", 0)))
+_PAGE = Statement(
+    _published.where(items.c.key > bindparam("after", 0), ~items.c.deleted)
+    .order_by(items.c.key)
+    .limit(bindparam("n", 0))
+)
+_KEYS = Statement(select(items.c.key).where(items.c.revision.is_not(None)))
+_SAVE = Statement(
+    items.update()
+    .values({name: bindparam(f"_{name}", None) for name in ("revision", *StoredItem._fields[2:])})
+    .where(items.c.key == bindparam("_key", 0))
+)
+_NO_KEY = -1
+
+
+def changed_items(connection: Connection, since: int) -> list[StoredItem]:
+    return list(map(StoredItem._make, _CHANGED.run(connection, since=since)))
+
+
+def item_keys(connection: Connection) -> set[int]:
+    return {key for (key,) in _KEYS.run(connection)}
+
+
+def named_items(connection: Connection, ids: Iterable[str]) -> list[StoredItem]:
+    """The items with these ids, and the variants of the groups with these ids."""
+    return list(map(StoredItem._make, _NAMED.run(connection, ids=listed(ids))))
+
+
+def page_of_items(connection: Connection, after: int, n: int) -> list[StoredItem]:
+    return list(map(StoredItem._make, _PAGE.run(connection, after=after, n=n)))
+
+
+def exported_items(database: Database) -> Iterator[Item]:
+    """Those that the last full export left out are written as unavailable, so that an import keeps them out too."""
+    with database.read() as connection:
+        after = _NO_KEY
+        while page := page_of_items(connection, after, 10_000):
+            after = page[-1].key
+            for row in page:
+                if row.record is not None:
+                    yield Item(**json.loads(row.record) | ({"available": False} if row.absent else {}), item=row.id)
+
+
+def put_items(database: Database, new: Sequence[Item]) -> None:
+    """Add or replace whole records."""
+    rows = {item.item: _row(item.item, item) for item in new}
+    with database.write() as connection:
+        _save(connection, rows.values())
+
+
+def patch_items(database: Database, patches: Sequence[tuple[str, Mapping[str, Any]]]) -> None:
+    """Change only the fields and attributes named. A patch for a group goes to its variants."""
+    with database.write() as connection:
+        synced = read_state(connection).synced
+        rows = {row.id: row for row in named_items(connection, (name for name, _ in patches))}
+        variants: dict[str | None, list[str]] = {}
+        for row in rows.values():
+            variants.setdefault(row.group_id, []).append(row.id)
+        for name, patch in patches:
+            targets = dict.fromkeys(variants.get(name, ()), patch)
+            if name in rows and (rows[name].record is not None or not targets):
+                # A product with a record of its own hands nothing down to its variants but a hide.
+                hide = {"hidden": patch["hidden"]} if "hidden" in patch else {}
+                targets = {**dict.fromkeys(targets, hide), name: patch}
+            if not targets:
+                raise NotFoundError(f"there is no item {name!r}; PUT or POST adds one")
+            for target, fields in targets.items():
+                old = rows[target]
+                rows[target] = _row(target, _patched(old, fields))._replace(absent=old.is_absent(synced))
+        _save(connection, rows.values())
+
+
+def delete_item(database: Database, name: str) -> None:
+    """The row stays, so that a late event does not bring the item back. Its events still teach the models."""
+    with database.write() as connection:
+        rows = named_items(connection, [name])
+        if not rows and not keys.find_items(connection, [name]):
+            raise NotFoundError(f"there is no item {name!r}")
+        _save(connection, [_row(row.id, ItemRecord(group=row.group_id))._replace(deleted=True) for row in rows])
+
+
+def import_items(database: Database, new: Iterable[Item], sync: bool = False, force: bool = False) -> CatalogueImport:
+    """Whole or nothing. Only the fields that the file has are changed, unless it is a full export (`sync`)."""
+    given = {item.item: item for item in new}
+
+    def changes(stored: Iterable[StoredItem]) -> dict[str, StoredItem | None]:
+        rows = ((old, _imported(old, given.get(old.id), sync)) for old in stored)
+        return {old.id: None if row[2:] == old[2:] else row for old, row in rows}
+
+    # The work is done before the write lock is taken, and again for whatever changed meanwhile.
+    with database.read() as connection:
+        revision, stored = read_state(connection).catalogue_revision, changed_items(connection, 0)
+    rows = changes(stored)
+    rows |= {name: _row(name, item) for name, item in given.items() if name not in rows}
+    present = [row.id for row in stored if row.record is not None and not (row.absent or row.deleted)]
+    hidden = sum(name not in given for name in present) if sync else 0
+    if 2 * hidden > len(present) and not force:
+        raise ConflictError(
+            f"this file would hide {hidden:,} of the catalogue's {len(present):,} items; if that is right, add --force"
+        )
+    with database.write() as connection:
+        rows |= changes(changed_items(connection, revision))
+        changed = [row for row in rows.values() if row]
+        _save(connection, changed)
+        if sync and not read_state(connection).synced:
+            connection.execute(state.update().values(synced=True))
+            newest = keys.advance(connection, "catalogue_revision")
+            connection.execute(
+                items.update().where(items.c.record.is_(None), items.c.revision.is_not(None)).values(revision=newest)
+            )
+    return CatalogueImport(len(given), sum(row.id in given for row in changed), hidden)
+
+
+def _imported(old: StoredItem, item: Item | None, sync: bool) -> StoredItem:
+    if item is None:
+        return old._replace(absent=True) if sync and old.record is not None else old
+    fields = item.model_dump(exclude_unset=True, exclude={"item"})
+    if sync:
+        fields = item.model_dump(exclude={"item", "hidden", "vector"}) | fields
+        fields["attributes"] = dict.fromkeys(json.loads(old.record or "{}").get("attributes", ())) | item.attributes
+    return _row(old.id, _patched(old, fields))
+
+
+def _patched(old: StoredItem, patch: Mapping[str, Any]) -> ItemRecord:
+    before = json.loads(old.record or "{}")
+    attributes = before.get("attributes", {}) | patch.get("attributes", {})
+    fields = {**before, **patch, "attributes": {name: value for name, value in attributes.items() if value is not None}}
+    try:
+        return ItemRecord(**fields)
+    except ValidationError as error:
+        problem = InputError.from_validation(error)
+        raise InputError(f"item {old.id!r}: {problem}", field=problem.field) from None
+
+
+def _row(name: str, record: ItemRecord) -> StoredItem:
+    text = record.model_dump_json(exclude_defaults=True, exclude={"item"})
+    return StoredItem(name, _NO_KEY, text, record.group, absent=False, deleted=False)
+
+
+def _save(connection: Connection, new: Iterable[StoredItem]) -> None:
+    rows = {row.id: row for row in new}
+    if not rows:
+        return
+    key_of = keys.find_items(connection, rows)
+    key_of |= keys.add_items(connection, [name for name in rows if name not in key_of])
+    revision = keys.advance(connection, "catalogue_revision")
+    _SAVE.run_many(connection, ((revision, *row[2:4], *map(bool, row[4:]), key_of[row.id]) for row in rows.values()))

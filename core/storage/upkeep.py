@@ -1,0 +1,92 @@
+"""Clearing away what has expired, so that the database levels off."""
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+from sqlalchemy import exists, func, select
+
+from likewise.core.data.event_types import TAKE_BACKS
+from likewise.core.storage import keys, tables
+from likewise.core.storage.database import Database
+from likewise.core.storage.deleting import Selection, delete_events, remove_users, scrub
+from likewise.core.storage.imports import finish_abandoned
+from likewise.core.storage.rows import OF_ITEMS, item_scope
+from likewise.core.storage.state import read_state
+from likewise.core.storage.statements import among, listed
+from likewise.core.storage.tables import events, items, users
+from likewise.core.storage.training_tables import versions
+
+if TYPE_CHECKING:
+    from likewise.core.settings import Settings
+
+_DAY = 86_400
+IDEMPOTENCY_SECONDS = _DAY
+TRAFFIC_SECONDS = 90 * _DAY
+_LONGEST_TRAINING = 7 * _DAY
+_USERS_AT_ONCE = 5_000
+
+
+def tidy(database: Database, settings: "Settings") -> None:
+    """Safe beside any other work. It may read every event, so once an hour is enough."""
+    now = time.time()
+    finish_abandoned(database)
+    _expire_events(database, settings, now)
+    _forget_users_without_events(database)
+    forget_unnamed_items(database)
+    with database.write() as connection:
+        spent, minute = tables.idempotency_keys, (now - TRAFFIC_SECONDS) // 60
+        connection.execute(spent.delete().where(spent.c.created_at < now - IDEMPOTENCY_SECONDS))
+        for counts in (tables.traffic, tables.tallies):
+            connection.execute(counts.delete().where(counts.c.minute < minute))
+        connection.execute(tables.arms.delete().where(tables.arms.c.id.not_in(select(tables.traffic.c.arm_id))))
+        # No version that is left can hold a user who was erased long before the oldest was made.
+        oldest = connection.scalar(select(func.min(versions.c.created))) or now
+        erased = tables.erased_users
+        connection.execute(erased.delete().where(erased.c.erased_at < oldest - _LONGEST_TRAINING))
+    scrub(database)
+
+
+def _expire_events(database: Database, settings: "Settings", now: float) -> None:
+    """An event without a time has no age. A take-back lasts as long as what it takes back, which else would revive."""
+    with database.read() as connection:
+        stored = keys.type_names(connection)
+    types_by_age: dict[float, list[str]] = {}
+    for name in stored:
+        if (kept := settings.kept_for(TAKE_BACKS.get(name, name))) is not None:
+            types_by_age.setdefault(kept.total_seconds(), []).append(name)
+    for age, names in types_by_age.items():
+        delete_events(database, Selection(types=names, since=-sys.float_info.max, until=now - age))
+
+
+def _forget_users_without_events(database: Database) -> None:
+    idle = select(users.c.key).where(~exists().where(events.c.user_key == users.c.key))
+    with database.read() as connection:
+        found = connection.scalars(idle).all()
+    for start in range(0, len(found), _USERS_AT_ONCE):
+        with database.write() as connection:
+            chunk = {"keys": listed(found[start : start + _USERS_AT_ONCE])}
+            remove_users(connection, connection.scalars(idle.where(among(users.c.key, "keys")), chunk).all())
+        database.give_way()
+
+
+def forget_unnamed_items(database: Database) -> None:
+    """Drop the items that neither an event nor the catalogue names any more. A hide or a delete is remembered."""
+    left_out = items.c.absent & ~items.c.record.contains('"hidden":true')
+    loose = items.c.record.is_(None) | left_out
+    with database.read() as connection:
+        before = read_state(connection)
+        unnamed = set(connection.scalars(select(items.c.key).where(loose)))
+        if unnamed:
+            unnamed.difference_update(connection.scalars(select(events.c.item_key).distinct()))
+    if not unnamed:
+        return
+    with database.write() as connection:
+        if connection.scalar(select(exists().where(tables.imports.c.state == tables.LOADING))):
+            return  # it holds keys that it has yet to use
+        after = read_state(connection)
+        if after.arrivals != before.arrivals or after.accepted != before.accepted:
+            named = select(events.c.item_key).where(*OF_ITEMS).distinct()
+            unnamed.difference_update(connection.scalars(named, item_scope(unnamed, after.next_user)))
+        connection.execute(items.delete().where(among(items.c.key, "keys"), loose), {"keys": listed(unnamed)})
+        connection.execute(tables.state.update().values(catalogue_floor=keys.advance(connection, "catalogue_revision")))

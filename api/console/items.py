@@ -1,0 +1,66 @@
+"""An item, its similar items, and the two parts of their KL-ALS similarity."""
+
+from itertools import islice
+from typing import TYPE_CHECKING, Any, cast
+
+from flask import render_template, request
+
+from likewise.api.console.listing import asked, listed
+from likewise.core.data.catalogue import Catalogue
+from likewise.core.data.ids import UNKNOWN
+from likewise.core.ranking.ranker import Ranker
+from likewise.core.serving.request import ListRequest, PopularRequest
+from likewise.core.serving.service import Service
+from likewise.core.storage.items import named_items
+
+if TYPE_CHECKING:
+    from likewise.core.models.kl_als import KlAls
+
+_KL_ALS = "kl-als"
+_FOUND = 40
+
+
+def item(service: Service) -> str:
+    name, ranker = asked("item"), service.lists.moment(None, None).served.ranker
+    if name is None:
+        return render_template("items.html", items=listed(service.lists.popular(PopularRequest(n=_FOUND))))
+    if not ranker.catalogue.knows(name):
+        return render_template("items.html", query=name, items=_search(ranker.catalogue, name))
+    models = ranker.models.offered if ranker.models else ()
+    model = request.args.get("model") or (_KL_ALS if _KL_ALS in models else None)
+    page = service.lists.similar(name, ListRequest(model=model))
+    similar = listed(page)
+    shares = _add_parts(ranker, name, similar) if _KL_ALS in models else None
+    with service.database.read() as connection:
+        stored = sorted(named_items(connection, [name]), key=lambda each: each.id != name)
+    return render_template(
+        "item.html",
+        item=name,
+        stored=stored[0],
+        record=stored[0].parsed(),
+        variants=[each.id for each in stored if each.id != name],
+        models=models,
+        page=page,
+        similar=similar,
+        shares=shares,
+        together=listed(service.lists.together(name, ListRequest(n=5))),
+    )
+
+
+def _search(catalogue: Catalogue, text: str) -> list[dict[str, Any]]:
+    wanted = text.strip().casefold()
+    pairs = zip(catalogue.ids, catalogue.titles, strict=False)
+    found = ({"item": name, "title": title} for name, title in pairs if title and wanted in title.casefold())
+    return list(islice(found, _FOUND))
+
+
+def _add_parts(ranker: Ranker, name: str, similar: list[dict[str, Any]]) -> dict[float, float] | None:
+    """Gives each similar item its cosine, KL similarity and shares of ratings. Returns the item's own shares."""
+    model, column = cast("KlAls", ranker.model(_KL_ALS)), ranker.column(name)
+    if column == UNKNOWN:
+        return None
+    cosine, kl = model.similarity_parts(column)
+    for entry in similar:
+        if (other := ranker.column(entry["item"])) != UNKNOWN:
+            entry.update(cosine=float(cosine[other]), kl=float(kl[other]), shares=model.rating_shares(other))
+    return model.rating_shares(column)

@@ -142,9 +142,12 @@ class Recommender:
         found = self._ranker.for_user(history, asked.model, member, own)
         return self._listed(found, asked, shown, _seed(user, history) if asked.explore else 0)
 
-    def similar(self, item: Id, n: int = 10, *, shown: Iterable[Id] | None = None, **options: Any) -> Recommendations:
-        asked = self._options(n, options)
-        return self._listed(self._ranker.for_item(as_id(item, "item"), asked.model), asked, shown)
+    def similar(
+        self, item: Id, n: int = 10, *, ratings: Iterable[float] = (), shown: Iterable[Id] | None = None, **options: Any
+    ) -> Recommendations:
+        """`ratings` are those of an item that is new since the training."""
+        asked, stars = self._options(n, options), [given.rating(each, self._events.log) for each in ratings]
+        return self._listed(self._ranker.for_item(as_id(item, "item"), asked.model, np.array(stars)), asked, shown)
 
     def together(self, item: Id, n: int = 10, *, shown: Iterable[Id] | None = None, **options: Any) -> Recommendations:
         """Bought with this item: in one basket, or else close in time."""

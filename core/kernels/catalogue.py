@@ -114,25 +114,25 @@ def apply_rules(rows: Rows, rules: Rules, items: Ints, worth: Doubles) -> None:
 
 
 @kernel
-def variants_of(shelf: Shelf, now: float, marks: Array, only_offered: bool, seeds: Ints) -> tuple[Ints, Ints]:
-    """The eligible variants of each seed's product, once, unless it is blocked; and which seed each came from."""
+def variants_of(shelf: Shelf, now: float, marks: Array, only_offered: bool, seeds: Ints) -> tuple[Ints, Ints, Doubles]:
+    """The eligible variants of each seed's product, once, unless it is blocked; each one's seed; a worth of 1."""
     size, state, opens, closes, product, sibling = shelf
     visited = np.zeros(size, np.bool_)
     items, origin = np.empty(size, np.int32), np.empty(size, np.int32)
     found = 0
     for at in range(len(seeds)):
         item = seeds[at]
-        if not 0 <= item < size or visited[product[item]] or marks[product[item]] & BLOCKED:
+        if not 0 <= item < size or visited[product[item]] or marks[product[item]] == BLOCKED:
             continue
         visited[product[item]] = True
         while True:
-            if state[item] == LISTED and opens[item] <= now < closes[item] and marks[item] & OFFERED >= only_offered:
+            if state[item] == LISTED and opens[item] <= now < closes[item] and (marks[item] == OFFERED) >= only_offered:
                 items[found], origin[found] = item, at
                 found += 1
             item = sibling[item]
             if item == seeds[at]:
                 break
-    return items[:found], origin[:found]
+    return items[:found].copy(), origin[:found].copy(), np.ones(found)
 
 
 @kernel
@@ -177,9 +177,27 @@ def blocked_columns(shelf: Shelf, marks: Array, indptr: Longs, items: Ints, colu
             blocked[found] = column
             whole = True
             for each in range(indptr[column], indptr[column + 1]):
-                whole &= items[each] >= shelf.size or marks[shelf.product[items[each]]] & BLOCKED > 0
+                whole &= items[each] >= shelf.size or marks[shelf.product[items[each]]] == BLOCKED
             found += whole
     return blocked[:found]
+
+
+@kernel
+def with_explorers(shelf: Shelf, items: Ints, size: int, slots: Longs) -> Longs:
+    """`size` places in `items`, each product once: the first `size` in turn, but at the slots those after them."""
+    taken = np.zeros(shelf.size, np.bool_)
+    places = np.empty(size, np.int64)
+    usual, explorer, slot = 0, size, 0
+    for place in range(size):
+        while explorer < len(items) and taken[shelf.product[items[explorer]]]:
+            explorer += 1
+        while taken[shelf.product[items[usual]]]:
+            usual += 1
+        is_slot = slot < len(slots) and slots[slot] == place
+        slot += is_slot
+        places[place] = explorer if is_slot and explorer < len(items) else usual
+        taken[shelf.product[items[places[place]]]] = True
+    return places
 
 
 @kernel

@@ -49,10 +49,10 @@ def likeness(rows: Rows, term_weight: Floats, terms: Floats, vector: Floats, has
             squares += term_weight[pool[each]] ** 2
         if squares:
             cosine[at] = product / np.sqrt(squares)
-        if len(vector) and pool[row + 2] == len(vector):
-            own = numbers[stop : stop + len(vector)]
+        if len(vector):
+            own = numbers[stop : stop + (len(vector) if pool[row + 2] == len(vector) else 0)]
             product = np.float32(0)
-            for each in range(len(vector)):
+            for each in range(len(own)):
                 product += vector[each] * own[each]
             cosine[at] = _VECTOR_SHARE * product + (1 - _VECTOR_SHARE) * cosine[at] if has_terms else product
     return cosine

@@ -37,7 +37,7 @@ def guest_log(events: GivenEvents, keys: Mapping[str, int], like: EventLog, now:
     kind, value = np.full(size, codes[PLAIN], np.uint8), np.ones(size, np.float32)
     time = np.arange(-size, 0) * _TICK + now
     if isinstance(events, Mapping):
-        kind[:], value[:] = codes[RATING], [_rating(rating, like) for rating in events.values()]
+        kind[:], value[:] = codes[RATING], [rating(each, like) for each in events.values()]
     try:
         item = np.fromiter(map(keys.__getitem__, given), np.int32, size)  # type: ignore[arg-type]
     except (KeyError, TypeError):
@@ -69,17 +69,17 @@ def _event(event: Mapping[str, Any], like: EventLog, now: float) -> tuple[int, f
     if name == RATING or event.get("rating") is not None:
         if name not in ("", RATING):
             raise InputError("an event has a rating or a type, not both", field="type")
-        return like.types.codes[RATING], _rating(event.get("rating"), like), time
+        return like.types.codes[RATING], rating(event.get("rating"), like), time
     if not isinstance(count, Real) or not 0 < float(count) < math.inf:
         raise InputError(f"count: {count!r:.40} is not a positive number", field="count")
     return like.types.code(name or PLAIN), float(count), time
 
 
-def _rating(rating: Any, like: EventLog) -> float:
-    if not isinstance(rating, int | float | Real):
-        raise InputError(f"rating: {rating!r:.40} is not a number", field="rating")
-    like.scale.check(rating)  # type: ignore[arg-type]
-    return float(rating)
+def rating(value: Any, like: EventLog) -> float:
+    if not isinstance(value, int | float | Real):
+        raise InputError(f"rating: {value!r:.40} is not a number", field="rating")
+    like.scale.check(float(value))
+    return float(value)
 
 
 def item_records(source: object) -> list[Item]:

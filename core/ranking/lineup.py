@@ -160,7 +160,7 @@ class Lineup:
 
     def _of_columns(self, sieve: Sieve, column: Ints, score: Floats, filled: Array, depth: int, whole: bool) -> Order:
         keys, place, worth = self._admit_columns(sieve, column, depth)
-        score, filled = score[place], filled[place]
+        score, filled = score.take(place), filled.take(place)
         if len(filled) and filled[-1]:
             score[filled] = self._columns.popularity.votes[column[place][filled]]
         return Order(keys, score, filled.view(np.uint8), worth, whole and len(keys) < depth)
@@ -168,7 +168,7 @@ class Lineup:
     def _admit_columns(self, sieve: Sieve, column: Ints, limit: int) -> tuple[Ints, Ints, Doubles]:
         seeds, place = items_of_columns(self._columns.indptr, self._columns.items, column)
         keys, origin, worth = sieve.admit(seeds, limit)
-        return keys, place[origin], worth
+        return keys, place.take(origin), worth
 
 
 def _along(sieve: Sieve, items: Sorted, depth: int) -> Order:

@@ -192,7 +192,8 @@ class Ranker:
             found = replace(found, question=question._replace(history=history))
         sieve = Sieve(self.catalogue, view, options, now)
         sieve.block(seen_items(history, options.seen, now))
-        sieve.block(_known(question.own, view))
+        if len(question.own):
+            sieve.block(_known(question.own, view))
         personal = self.models is not None and scoring.is_personal(found, self.models)
         lineup = Lineup(found, sieve, new, personal, lambda: self._scored(question, found.lead, new))
         return Shaper(
@@ -245,9 +246,10 @@ class Ranker:
 
 
 def _within(log: EventLog, size: int) -> EventLog:
-    """Without the events of items that the catalogue has not heard of yet."""
-    return log if not len(log) or log.item.max() < size else log.take(log.item < size)
+    """Without the events of items that the catalogue has not heard of yet. `argmax` is quicker than `max`."""
+    return log if not len(log) or log.item[log.item.argmax()] < size else log.take(log.item < size)
 
 
 def _known(keys: Ints, view: View) -> Ints:
-    return keys[(keys >= 0) & (keys < view.shelf.size)] if len(keys) else keys
+    known = keys.view(np.uint32) < view.shelf.size  # unsigned, a negative key is too large
+    return keys.compress(known)

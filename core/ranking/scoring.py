@@ -26,7 +26,10 @@ _HALF_TRUST = 2
 
 
 def as_row(standing: EventLog, member: int, new: Newcomers) -> Histories:
-    row = Histories.of(standing.in_columns(new.places.column, len(new.columns)), np.array([member], np.int32))
+    log = standing
+    columns = new.places.column.take(log.item)
+    mapped = EventLog(log.user, columns, log.kind, log.value, log.time, 1, len(new.columns), log.scale, log.types)
+    row = Histories.of(mapped, np.array([member], np.int32))
     return replace(row, live=new.pulse.live) if new.pulse.live.now else row
 
 
@@ -38,11 +41,10 @@ def of_history(question: Question, model: Model[Any], new: Newcomers) -> Candida
         scores[scores <= 0] = NO_SCORE
         return Candidates(question, CONTENT, True, scores=scores, popularity=new.columns.popularity)
     scores = model.score(row)[0]
-    has_scores = bool(np.fmax.reduce(scores, initial=NO_SCORE) > NO_SCORE)
-    informed = question.kind == "popular" or (has_scores and len(row.column) > 0)
+    informed = question.kind == "popular" or bool(len(row.column) and scores[scores.argmax()] > NO_SCORE)
     # Items without a column may get content or a group at any moment.
     settled = len(row.column) or not len(question.history)
-    basis = new.places.column[question.history.item] if settled else None
+    basis = new.places.column.take(question.history.item) if settled else None
     return Candidates(question, model.name, informed, basis, scores=scores, popularity=new.columns.popularity)
 
 
@@ -94,7 +96,7 @@ def still_holds(cached: Candidates, history: EventLog, places: Places) -> bool:
         return False
     question = cached.question
     items = question.own if question.kind == "similar" else history.item
-    return items.max(initial=0) < places.size and places.column[items].tobytes() == cached.basis.tobytes()
+    return places.size > 0 and places.column.take(items, mode="clip").tobytes() == cached.basis.tobytes()
 
 
 def is_personal(found: Candidates, models: ModelSet) -> bool:

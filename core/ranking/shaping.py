@@ -10,13 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from likewise.core.arrays import Array, Doubles, Floats, Ints
-from likewise.core.kernels.catalogue import within_caps
+from likewise.core.kernels.catalogue import with_explorers, within_caps
 from likewise.core.kernels.events import pair_hashes
 from likewise.core.ranking.candidates import NO_KEYS
 from likewise.core.ranking.lineup import EXPLORED, NOTHING, Lineup, Order
 from likewise.core.ranking.options import ListOptions
 
 _EXPLORED_SAMPLE, _NEW_PREFERENCE = 256, 8
+_GOLDEN_RATIO = 0.6180339887498949
 _DIVERSE_PLACES, _DIVERSE_CHOICE = 100, 5
 
 
@@ -77,21 +78,14 @@ class Shaper:
     def _explored(self, order: Order) -> Order:
         """Evenly spaced places, from a seeded start and never the first, go to little-known products."""
         share, size = self.options.explore, len(order.key)
-        phase = self.seed * 0.6180339887498949 % 1
-        slots = [place for place in range(1, size) if int((place + 1) * share + phase) > int(place * share + phase)]
-        if not slots:
+        due = (np.arange(1, size + 1) * share + self.seed * _GOLDEN_RATIO % 1).astype(np.int64)
+        slots = (due[1:] > due[:-1]).nonzero()[0] + 1
+        if not len(slots):
             return order
         if self._explorers is None:
             self._explorers = self._little_known()
         both = order.then(self._explorers)
-        products = self.lineup.sieve.view.shelf.product[both.key].tolist()
-        usual, explorers = iter(range(size)), iter(range(size, len(products)))
-        is_slot, chosen = set(slots), dict[int, int]()
-        for place in range(size):
-            at = next((at for at in explorers if products[at] not in chosen), None) if place in is_slot else None
-            at = next(at for at in usual if products[at] not in chosen) if at is None else at
-            chosen[products[at]] = at
-        return both.take(np.fromiter(chosen.values(), np.int64), order.complete)
+        return both.take(with_explorers(self.lineup.sieve.view.shelf, both.key, size, slots), order.complete)
 
     def _little_known(self) -> Order:
         """A seeded draw that prefers what is new, what has fewer events, and what is like the user's items."""

@@ -36,7 +36,7 @@ class Sieve:
     def block(self, items: Ints) -> None:
         """Keep these items out, and their variants."""
         if len(items):
-            self.marks[self.view.shelf.product[items]] |= BLOCKED
+            self.marks.put(self.view.shelf.product.take(items), BLOCKED)
 
     def without(self, items: Ints) -> "Sieve":
         narrower = copy(self)
@@ -46,8 +46,7 @@ class Sieve:
 
     def admit(self, seeds: Ints, limit: int | None = None) -> tuple[Ints, Ints, Doubles]:
         """One variant for each product that passes, in the seeds' order: its key, its seed's place, and its worth."""
-        items, origin = variants_of(self.view.shelf, self.now, self.marks, self.only_offered, seeds)
-        worth = np.ones(len(items))
+        items, origin, worth = variants_of(self.view.shelf, self.now, self.marks, self.only_offered, seeds)
         if self.rules is not None:
             apply_rules(self.view.rows, self.rules, items, worth)
         return best_variants(items, origin, worth, len(items) if limit is None else limit)
@@ -56,7 +55,7 @@ class Sieve:
 def seen_items(history: EventLog, seen: Seen | None, now: float) -> Ints:
     """The items that these standing events keep out of a list."""
     if seen is None:
-        return history.item.compress(history.types.seen[history.kind])
+        return history.item.compress(history.types.seen.take(history.kind))
     since = np.full(len(history.types.names), np.nan)
     for name, duration in seen.items():
         try:

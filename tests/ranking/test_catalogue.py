@@ -1,0 +1,113 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import numpy as np
+import pytest
+from pydantic import ValidationError
+
+from likewise.core.data.catalogue import Catalogue, Change
+from likewise.core.data.item import Item, ItemRecord
+from likewise.core.errors import InputError
+from tests.support.ranking_site import NOW, Site
+
+
+def test_eligibility_follows_flags_and_dates():
+    dated = ItemRecord(available_from="2023-11-14T22:13:20", available_until=NOW + 10)
+    records = [None, ItemRecord(), ItemRecord(hidden=True), ItemRecord(available=False), dated]
+    catalogue = Catalogue(
+        [*(Change(key, f"i{key}", each) for key, each in enumerate(records)), Change(7, "x", None, False)]
+    )
+    eligible = [np.flatnonzero(catalogue.eligible(now)).tolist() for now in (NOW - 1, NOW, NOW + 10)]
+    assert eligible == [[0, 1], [0, 1, 4], [0, 1]]
+    assert (catalogue.key("i4"), catalogue.key("i5"), catalogue.knows("")) == (4, -1, False)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_updates_in_any_order_give_the_catalogue_of_their_end_state(seed):
+    random, catalogue, latest = np.random.default_rng(seed), Catalogue(), {}
+    for _ in range(60):
+        changes = []
+        for key in random.integers(12, size=random.integers(1, 4)).tolist():
+            group = random.choice([None, None, "i0", "i1", "i2", "shirt"])
+            record = ItemRecord(group=group, categories=random.choice(list("abcdefgh"), 2).tolist())
+            changes.append(Change(key, f"i{key}", record if random.random() < 0.7 else None, random.random() < 0.9))
+        catalogue.update(changes)
+        latest |= {change.key: change for change in changes}
+        group = {key: change.record.group if change.record else None for key, change in latest.items()}
+        for key, change in latest.items():
+            variants = {other for other in latest if (group[other] or f"i{other}") == (group[key] or f"i{key}")}
+            sibling, ring = catalogue.view.shelf.sibling, [key]
+            while sibling[ring[-1]] != key and len(ring) < 20:
+                ring.append(sibling[ring[-1]])
+            assert sorted(ring) == sorted(variants)
+            assert catalogue.view.shelf.product[key] == min(variants)
+            only_a_groups_name = change.record is None and change.id in group.values()
+            assert catalogue.eligible(NOW)[key] == (change.listed and not only_a_groups_name)
+    for name in "abcdefgh":
+        holders = sum(name in change.record.categories for change in latest.values() if change.record)
+        terms = catalogue.features.terms(catalogue.features.field("category"), [name])
+        assert catalogue.view.rows.term_items[terms].sum() == holders
+
+
+def test_a_stock_change_copies_and_renews_nothing():
+    site = Site("ials")
+    before, derived, stamp = site.catalogue.view, site.ranker.newcomers(site.catalogue.view), site.ranker.stamp(NOW)
+    site.change(3, available=False)
+    after = site.catalogue.view
+    assert (after.rows is before.rows, after.shelf.state is before.shelf.state) == (True, True)
+    assert site.ranker.newcomers(after) is derived
+    assert site.ranker.stamp(NOW) != stamp
+
+
+def test_the_stamp_changes_when_an_item_expires():
+    site = Site("ials")
+    site.change(3, available_until=NOW + 5)
+    assert site.ranker.stamp(NOW) == site.ranker.stamp(NOW + 4) != site.ranker.stamp(NOW + 5)
+
+
+def test_lists_stay_right_while_another_thread_grows_and_regroups_the_catalogue():
+    site, done, interval = Site("ials"), Event(), sys.getswitchinterval()
+    site.change(20, hidden=True)
+
+    def read():
+        while True:
+            keys = site.recommend(filter={"categories": {"any": ["books"]}}, explore=0.2, diversity=0.2).key
+            assert len(set(keys) - {20}) == 10
+            assert all(key >= 400 or key % 5 == 0 for key in keys)
+            if done.is_set():
+                return
+
+    sys.setswitchinterval(1e-4)
+    with ThreadPoolExecutor(2) as pool:
+        readers = [pool.submit(read) for _ in range(2)]
+        try:
+            for step in range(700):
+                site.add(title=f"word{step} word{step + 1}", categories=["books"], group=f"g{step // 3}")
+                site.change(step % 80 * 5, attributes={"price": step})
+        finally:
+            done.set()
+            sys.setswitchinterval(interval)
+    for reader in readers:
+        reader.result()
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"item": 1.5}, "item: an id is text or a whole number"),
+        ({"titel": "x"}, "titel: unknown name"),
+        ({"title": "a\0b"}, "title: the text contains a NUL"),
+        ({"title": "x" * 1001}, "title: "),
+        ({"categories": "books"}, "categories: "),
+        ({"attributes": {"size": {"eu": 42}}}, "attributes.size: a value is text"),
+        ({"attributes": {"price": float("nan")}}, "attributes.price: a value is text, a finite number"),
+        ({"attributes": {"name": "\ud800"}}, "attributes.name: "),
+        ({"vector": [1, float("inf")]}, "vector.1: "),
+        ({"available_from": "2026-02-01", "available_until": "2026-01-01"}, "available_until is before"),
+    ],
+)
+def test_a_bad_record_names_its_field(fields, message):
+    with pytest.raises(ValidationError) as caught:
+        Item(**{"item": "i", **fields})
+    assert message in str(InputError.from_validation(caught.value))

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+
+from likewise.core.data.catalogue import Catalogue, Change
+from likewise.core.ranking.options import ListOptions
+from likewise.core.ranking.ranker import Ranker
+from tests.support.ranking_site import CATEGORIES, FAN, N_ITEMS, NOW, Site, events, history, log_of, models
+
+
+def likes(counts):
+    return log_of([(user, key, "like", NOW - 60) for key, count in counts.items() for user in range(count)])
+
+
+def test_titles_and_vectors_find_similar_items_in_both_directions(site):
+    site.change(7, title="Wombat Field Guide")
+    site.change(8, title="机械键盘 黑色")
+    site.change(9, vector=[1, 0.1, 0])
+    site.change(11, vector=[0, 1, 0])
+    site.change(12, vector=[1, 0])
+    assert site.similar(site.add(title="The wombat, a field guide", categories=["music"])).key[0] == 7
+    assert site.similar(site.add(title="红色机械键盘")).key[0] == 8
+    assert site.similar(site.add(title="Thing", vector=[3, 0, 0])).key[0] == 9
+    back = site.similar(7)
+    assert (back.key[0], back.source[:2]) == (N_ITEMS, ["new", "ials"])
+
+
+def test_new_items_follow_each_users_taste(site):
+    new = [site.add(categories=[name]) for name in CATEGORIES]
+    for at, key in enumerate(new):
+        assert site.recommend(history((at, 5), (at + 5, 5)), candidates=new).key[0] == key
+        assert site.recommend(history((at, 1), (at + 5, 1)), candidates=new).key[-1] == key
+
+
+def test_a_user_who_knows_only_new_items_gets_a_list_from_their_content(site):
+    ranked = site.recommend(history((site.add(categories=["tools"]), "like")), n=5)
+    assert ([key % 5 for key in ranked.key], ranked.source[0], ranked.fallback) == ([3] * 5, "content", False)
+
+
+def test_a_new_item_with_ratings_has_the_kl_similarity_alone(cached):
+    site, ratings = Site("kl-als", cached), [1, 1, 2, 1, 3]
+    ranked = site.similar(site.add(), ratings)
+    kl = models().model("kl-als").similar_to_ratings(ratings)
+    assert ranked.score == sorted(kl, reverse=True)[:10] == kl[ranked.key].tolist()
+    assert set(ranked.source) == {"kl-als"}
+    described = site.similar(site.add(categories=["games"]), ratings, n=30)
+    assert {key % 5 for key in described.key} == {1}
+    assert described.score == sorted(described.score, reverse=True) != [described.score[0]] * 30
+
+
+def test_an_item_moves_from_its_content_to_the_model_as_it_gains_users(site):
+    audience, similar = models().audience, models().model("ials").similar
+    rare, known = int(audience.argmin()), int(audience.argmax())
+    for key in (rare, known):
+        for each in (key, 200 + key % 2):
+            site.change(each, vector=[key == rare, key == known])
+        order = [each for each in np.argsort(-similar(key)).tolist() if each != key]
+        assert (site.similar(key).key == order[:10]) == (key == known)
+        assert (200 + key % 2 in site.similar(key, n=3).key) == (key == rare)
+
+
+@pytest.mark.parametrize("model", ["trending", "auto", "ials", "popular"])
+def test_live_counts_lift_a_new_item_into_lists(model):
+    site = Site(model)
+    hot, warm = site.add(), site.add()
+    site.ranker.watch(likes({hot: 150, 30: 40, warm: 20, 31: 5}), NOW)
+    keys = site.recommend(n=1000).key
+    assert keys[0] == hot
+    assert keys.index(warm) < 200
+    if model == "trending":
+        assert keys[:4] == [hot, 30, warm, 31]
+
+
+def test_one_visitor_does_not_put_a_new_item_on_top_of_a_quiet_site():
+    site = Site("auto")
+    new = site.add()
+    site.ranker.watch(likes({new: 1}), NOW)
+    assert new not in site.recommend().key
+
+
+def test_content_is_trusted_only_where_it_foretells_what_users_choose():
+    site, random = Site("ials"), np.random.default_rng(0)
+    site.ranker.watch(log_of(events()), NOW)
+    trusted = site.ranker.newcomers(site.catalogue.view).pulse.trust
+    for key in range(N_ITEMS):
+        site.change(key, categories=[random.choice(CATEGORIES)], attributes={})
+    site.ranker.watch(log_of(events()), NOW)
+    assert site.ranker.newcomers(site.catalogue.view).pulse.trust < 0.2 < 0.7 < trusted
+
+
+def test_new_items_beyond_the_contenders_are_still_reached(site):
+    site.catalogue.update(Change(key, str(key)) for key in range(N_ITEMS, N_ITEMS + 1500))
+    shown, more = [], True
+    while more:
+        ranked = site.recommend(n=700, shown=shown)
+        shown, more = shown + ranked.key, ranked.more
+    assert sorted(shown + FAN.item.tolist()) == list(range(N_ITEMS + 1500))
+
+
+def test_an_untrained_ranker_lists_what_live_events_favour():
+    ranker = Ranker(Catalogue())
+    ranker.warm()
+    assert ranker.rank(ranker.for_user(history()), ListOptions()).key == []
+    ranker.catalogue.update(Change(key, str(key)) for key in range(5))
+    ranker.watch(likes({3: 4, 1: 9, 2: 2}), NOW)
+    ranked = ranker.rank(ranker.for_user(history((3, 5), (77, 5)), "kl-als"), ListOptions())
+    assert (ranked.key, ranked.model, ranked.fallback) == ([1, 2, 0, 4], "popular", True)
+    assert ranker.rank(ranker.for_item("1"), ListOptions(n=2)).key == [3, 2]

@@ -7,6 +7,7 @@ from flask import Flask, Response
 from flask_swagger_ui import get_swaggerui_blueprint
 from pydantic_core import to_json
 
+from likewise.api import console
 from likewise.api.access import Access
 from likewise.api.cache import RedisCache
 from likewise.api.monitor import Monitor
@@ -50,6 +51,7 @@ def create_app(settings: Settings | None = None) -> Flask:
 
     docs = get_swaggerui_blueprint("/docs", "/openapi.json", _DOCS)
     app.register_blueprint(docs)
+    app.register_blueprint(console.blueprint(service, access))
     app.add_url_rule("/docs", "docs", app.view_functions[f"{docs.name}.show"])
     return app
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -67,7 +67,7 @@ class Logs:
         value, time = np.array([(event[5], event[3]) for _, event in known]).reshape(-1, 2).T
         extra = EventLog(np.zeros_like(item), item, kind, value.astype(np.float32), time.copy(), 1, len(catalogue))
         fields = ("user", "item", "kind", "value", "time")
-        joined = {name: np.concatenate([getattr(log, name), getattr(extra, name)]) for name in fields}
+        joined: dict[str, Any] = {name: np.concatenate([getattr(log, name), getattr(extra, name)]) for name in fields}
         own = replace(extra, types=self._types).standing()
         left_out = np.concatenate([stored.left_out, own.item])
         return History(replace(log, **joined, n_items=max(log.n_items, len(catalogue))), left_out)

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired
@@ -62,8 +62,8 @@ class GuestEvent(_Details):
     user: NotRequired[_Id | None]
 
 
-def as_events(sent: Iterable[NewEvent | GuestEvent], types: EventTypes, stamp: float, place: str) -> list[Event]:
-    """`stamp` is the time of those without one. `place` formats an event's position into the start of a field's name."""
+def as_events(sent: Iterable[Mapping[str, Any]], types: EventTypes, stamp: float, place: str) -> list[Event]:
+    """`stamp` is the time of those without one. `place` formats a position into the start of a field's name."""
     events: list[Event] = []
     known = types.codes
     try:

@@ -63,7 +63,7 @@ class ServingSettings(BaseModel):
 
     cache_seconds: int = Field(600, ge=1, description="The longest that Redis keeps a list.")
     cursor_seconds: int = Field(900, ge=1, le=1500, description="How long after the first page a cursor works.")
-    max_body_bytes: int = Field(16 * 2**20, ge=1024, description="The largest request body.")
+    max_body_bytes: int = Field(8 * 2**20, ge=1024, description="The largest request body.")
     max_history: int = Field(10_000, ge=10, description="The latest events of a user that a list is scored on.")
     rate_limit: float = Field(5_000, gt=0, description="Requests a second that one API process takes from one key.")
     access_log: bool = Field(True, description="Log a line for every request.")

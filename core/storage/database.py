@@ -165,7 +165,7 @@ class Database:
     def _connect(self) -> Any:
         arguments, options = self.engine.dialect.create_connect_args(self.url)
         if self.is_sqlite:
-            return sqlite3.connect(*arguments, **{"timeout": LOCK_SECONDS, **options})
+            return sqlite3.connect(arguments[0], LOCK_SECONDS, check_same_thread=False)
         return self._connect_postgres(_QUERY_SECONDS, autocommit=True, **options)
 
     def _connect_postgres(self, seconds: float, **options: Any) -> Any:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
@@ -106,7 +107,7 @@ def merge_users(database: Database, guest: str, account: str) -> int:
         if found is None:
             return 0
         theirs = select(*EVENT_COLUMNS).select_from(NAMED_EVENTS).where(events.c.user_key == found.key, LIVE)
-        moved = [(account, *row[1:]) for row in connection.execute(theirs.order_by(events.c.arrival))]
+        moved: list[Any] = [(account, *row[1:]) for row in connection.execute(theirs.order_by(events.c.arrival))]
         remove_users(connection, [found.key])
         record(connection, [Submission(moved)])
     return len(moved)

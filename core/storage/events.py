@@ -13,7 +13,7 @@ from likewise.core.data.events import NO_TIME
 from likewise.core.errors import InputError
 from likewise.core.storage import keys
 from likewise.core.storage.rows import LIVE, NO_ID
-from likewise.core.storage.statements import Statement, among, element_of, insert_rows, listed
+from likewise.core.storage.statements import Statement, among, element_of, insert_rows, listed, whole
 from likewise.core.storage.tables import event_types, events, idempotency_keys, items, state, users
 
 Event = tuple[str, str, str, float, str, float, str | None, str | None]
@@ -45,7 +45,7 @@ _OF_PAIRS = Statement(
     )
 )
 _WITH_IDS = Statement(
-    _stored.where(among(events.c.id, "ids"), events.c.id != NO_ID, LIVE | (events.c.import_id == bindparam("own", 0)))
+    _stored.where(among(events.c.id, "ids"), events.c.id != NO_ID, LIVE | (events.c.import_id == whole("own")))
 )
 _REMOVE = Statement(
     events.delete().where(
@@ -54,7 +54,7 @@ _REMOVE = Statement(
 )
 _COUNT = Statement(
     state.update()
-    .values(accepted=state.c.accepted + bindparam("n", 0), arrivals=state.c.arrivals + bindparam("n", 0))
+    .values(accepted=state.c.accepted + whole("n"), arrivals=state.c.arrivals + whole("n"))
     .returning(state.c.arrivals)
 )
 _BODIES = Statement(

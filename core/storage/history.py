@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import BigInteger, Select, bindparam, case, func, select
+from sqlalchemy import Select, bindparam, case, func, select
 
 from likewise.core.data.event_types import IMPRESSION, RATING
 from likewise.core.storage.database import Database
@@ -21,7 +21,7 @@ from likewise.core.storage.rows import (
     unpacked,
     user_ranges,
 )
-from likewise.core.storage.statements import Statement, among, listed
+from likewise.core.storage.statements import Statement, among, listed, whole
 from likewise.core.storage.tables import event_types, events, users
 
 _MOST_USERS, _MOST_BLOCKS = 500, 2_000
@@ -29,8 +29,8 @@ _LARGEST_USER, _MOST_EVENTS = 5_000, 50_000
 _EXPORT_CHUNK = 100_000
 
 _rows = select(*ROW_COLUMNS).where(LIVE)
-_limit = bindparam("limit", 0)
-_own = (events.c.user_key == bindparam("user", 0), events.c.arrival <= bindparam("mark", 0, BigInteger))
+_limit = whole("limit")
+_own = (events.c.user_key == whole("user"), events.c.arrival <= whole("mark"))
 _typed = select(event_types.c.key).where(among(event_types.c.name, "types"))
 _since = events.c.time >= bindparam("since", 0.0)
 
@@ -45,7 +45,7 @@ _HISTORY = packed(_rows.where(*_own))
 _LATEST_OF_USER = packed(_rows.where(*_own).order_by(events.c.time.desc(), events.c.arrival.desc()).limit(_limit))
 _LATEST_OF_EACH_KIND = packed(_latest_of_each_kind())
 _RECENT = packed(
-    _rows.where(events.c.hour >= bindparam("hour", 0), _since, events.c.type_key.not_in(_typed))
+    _rows.where(events.c.hour >= whole("hour"), _since, events.c.type_key.not_in(_typed))
     .order_by(events.c.hour.desc())
     .limit(_limit)
 )

@@ -237,7 +237,7 @@ class _Loader:
         ends = select(func.min(events.c.value), func.max(events.c.value)).where(events.c.type_key == rating, LIVE)
         with self.database.read() as connection:
             low, high = connection.execute(ends).one() if read_state(connection).accepted else (None, None)
-        if low is not None and not scale.low <= low <= high <= scale.high:
+        if low is not None and high is not None and not scale.low <= low <= high <= scale.high:
             raise ConflictError(f"the stored ratings run from {low:g} to {high:g}, off this file's scale of {scale}")
 
 

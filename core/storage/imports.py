@@ -84,7 +84,7 @@ def _set_state(database: Database, import_id: int, state: str) -> None:
 def _sweep(database: Database, doomed: ColumnElement[bool], scopes: Scopes | None = None) -> None:
     if scopes is None:
         with database.read() as connection:
-            scopes = [events.c.user_key.between(*span.values()) for span in user_ranges(connection, CHUNK)]
+            scopes = [events.c.user_key.between(span["first"], span["last"]) for span in user_ranges(connection, CHUNK)]
     for scope in scopes:
         with database.read() as connection:
             found = connection.execute(select(events.c.user_key).where(scope, doomed).limit(1)).first()

@@ -13,7 +13,7 @@ from likewise.core.errors import ConflictError, InputError, NotFoundError
 from likewise.core.storage import keys
 from likewise.core.storage.database import Database
 from likewise.core.storage.state import read_state
-from likewise.core.storage.statements import Statement, among, listed
+from likewise.core.storage.statements import Statement, among, listed, whole
 from likewise.core.storage.tables import items, state
 
 
@@ -45,17 +45,15 @@ _published = _rows.where(items.c.revision.is_not(None))
 _NAMED = Statement(
     _published.where(among(items.c.id, "ids") | among(items.c.group_id, "ids"), ~items.c.deleted).order_by(items.c.key)
 )
-_CHANGED = Statement(_rows.where(items.c.revision > bindparam("since", 0)))
+_CHANGED = Statement(_rows.where(items.c.revision > whole("since")))
 _PAGE = Statement(
-    _published.where(items.c.key > bindparam("after", 0), ~items.c.deleted)
-    .order_by(items.c.key)
-    .limit(bindparam("n", 0))
+    _published.where(items.c.key > whole("after"), ~items.c.deleted).order_by(items.c.key).limit(whole("n"))
 )
 _KEYS = Statement(select(items.c.key).where(items.c.revision.is_not(None)))
 _SAVE = Statement(
     items.update()
     .values({name: bindparam(f"_{name}", None) for name in ("revision", *StoredItem._fields[2:])})
-    .where(items.c.key == bindparam("_key", 0))
+    .where(items.c.key == whole("_key"))
 )
 _NO_KEY = -1
 

@@ -10,7 +10,7 @@ from likewise.core.arrays import Array
 from likewise.core.data.event_types import IMPRESSION, EventTypes
 from likewise.core.storage.database import Database
 from likewise.core.storage.state import new_revision
-from likewise.core.storage.statements import Statement, among, insert_rows, listed
+from likewise.core.storage.statements import Statement, among, insert_rows, listed, whole
 from likewise.core.storage.tables import event_types, items, state, users
 
 
@@ -22,7 +22,7 @@ class StoredUser(NamedTuple):
 
 def _advance(counter: str) -> Statement:
     column = state.c[counter]
-    return Statement(state.update().values({column: column + bindparam("by", 0)}).returning(column))
+    return Statement(state.update().values({column: column + whole("by")}).returning(column))
 
 
 _COUNTERS = {column.name: _advance(column.name) for column in state.c if isinstance(column.type, Integer)}
@@ -30,8 +30,8 @@ _USERS = Statement(select(users.c.id, users.c.key, users.c.written, users.c.late
 _USER_IDS = Statement(select(users.c.key, users.c.id).where(among(users.c.key, "keys")))
 _UPDATE_USER = Statement(
     users.update()
-    .values(revision=bindparam("r", 0), written=bindparam("w", 0), latest=bindparam("l", 0.0))
-    .where(users.c.key == bindparam("k", 0))
+    .values(revision=whole("r"), written=whole("w"), latest=bindparam("l", 0.0))
+    .where(users.c.key == whole("k"))
 )
 _ITEMS = Statement(select(items.c.id, items.c.key).where(among(items.c.id, "ids")))
 _UNPUBLISHED = Statement(select(items.c.key).where(items.c.revision.is_(None)).limit(1))

@@ -75,14 +75,14 @@ class _Tally:
 def outcome_report(
     database: Database, settings: "Settings", since: float, until: float, by: Collection[str] = FACETS
 ) -> Report:
-    """For the lists served between two times, to the minute. A conversion is a purchase, or the `goal` setting's type."""
+    """For the lists served between two times, to the minute. A conversion is a purchase, or the `goal` type."""
     minutes = max(0, int(since // 60)), min(16**MINUTE_LENGTH - 1, max(0, int(until // 60)))
     conversions = ["purchase" if settings.goal in (None, ANY) else str(settings.goal)]
     arm_id = func.substr(events.c.request_id, 1, ARM_LENGTH).label("arm_id")
     minute = func.substr(events.c.request_id, ARM_LENGTH + 1, MINUTE_LENGTH)
     served = select(arms, func.sum(traffic.c.lists).label("lists")).join(traffic, traffic.c.arm_id == arms.c.id)
     answered = select(arm_id, events.c.user_key, _lists_with(_CLICKS), _lists_with(conversions)).where(
-        events.c.request_id > "", minute.between(*(f"{end:07x}" for end in minutes)), LIVE
+        events.c.request_id > "", minute.between(f"{minutes[0]:07x}", f"{minutes[1]:07x}"), LIVE
     )
     groups: dict[tuple[Any, ...], _Tally] = {}
     sides = {model: _Tally() for model in settings.split or ()}

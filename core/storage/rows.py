@@ -11,7 +11,6 @@ from sqlalchemy import (
     FromClause,
     Select,
     and_,
-    bindparam,
     case,
     cast,
     exists,
@@ -25,7 +24,7 @@ from likewise.core.arrays import Array, Doubles, Floats, Ints, Longs
 from likewise.core.data.event_types import EventTypes
 from likewise.core.data.events import NO_TIME, EventLog
 from likewise.core.data.scale import Scale
-from likewise.core.storage.statements import Statement, among, joined, listed
+from likewise.core.storage.statements import Statement, among, joined, listed, whole
 from likewise.core.storage.tables import LOADING, SETTLING, USERS_PER_BLOCK, events, imports, users
 
 RECENT_SECONDS = 90 * 86_400
@@ -49,7 +48,7 @@ REPLACED = or_(and_(events.c.id != NO_ID, _later_twin), _later_twin.where(_later
 LIVE = and_(PUBLISHED, or_(~exists().where(imports.c.state == SETTLING), ~REPLACED))
 """Every reader's condition: not the rows of an unfinished import, nor those that a finished one has yet to remove."""
 
-IN_RANGE = events.c.user_key.between(bindparam("first", 0), bindparam("last", 0))
+IN_RANGE = events.c.user_key.between(whole("first"), whole("last"))
 BLOCK = events.c.user_key.op("/")(literal_column(str(USERS_PER_BLOCK)))
 OF_ITEMS = among(BLOCK, "blocks"), among(events.c.item_key, "items")
 ROW_COLUMNS = events.c["user_key", "item_key", "type_key", "value", "time", "arrival"]
@@ -81,10 +80,9 @@ def packed(chosen: Select[Any]) -> Statement:
     Python's drivers make an object of every value, and SQLite's gives up the GIL at every row, to wait for it again.
     """
     user, item, kind, value, time, *others = chosen.subquery().c
-    value = case((value < _LARGEST_VALUE, value), else_=_LARGEST_VALUE)
-    time = case((time >= 0, time), else_=-1)
-    whole = [user, item, kind, *(cast(func.round(part * _MILLION), BigInteger) for part in (value, time)), *others]
-    return Statement(select(*map(joined, whole)))
+    finite = case((value < _LARGEST_VALUE, value), else_=_LARGEST_VALUE), case((time >= 0, time), else_=-1)
+    millionths = (cast(func.round(part * _MILLION), BigInteger) for part in finite)
+    return Statement(select(*map(joined, [user, item, kind, *millionths, *others])))
 
 
 def unpacked(texts: Sequence[str | None]) -> Rows:

@@ -13,7 +13,7 @@ from likewise.core.storage.database import Database
 from likewise.core.storage.keys import type_codes, type_names
 from likewise.core.storage.rows import IN_RANGE, LIVE, ROW_COLUMNS, packed, unpacked, user_ranges
 from likewise.core.storage.state import current_state, read_state
-from likewise.core.storage.statements import Statement
+from likewise.core.storage.statements import Statement, whole
 from likewise.core.storage.tables import events, items, users
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _CHUNK = 500_000
 _EVENTS = packed(
     select(*ROW_COLUMNS).where(
-        IN_RANGE, events.c.type_key != bindparam("impression", 0), events.c.time >= bindparam("start", 0.0), LIVE
+        IN_RANGE, events.c.type_key != whole("impression"), events.c.time >= bindparam("start", 0.0), LIVE
     )
 )
 _PRODUCTS = Statement(
@@ -73,8 +73,14 @@ def snapshot(
             row_of_user = _renumbering(log.user, log.n_users)
             keys = np.flatnonzero(row_of_user >= 0) + span["first"]
             is_new = rows.arrival[kept] > (state.arrivals if since is None else since)
-            parts = row_of_user[log.user] + n_users, product_of_item[log.item], log.kind, log.value, log.time
-            for chunks, part in zip(fields.values(), (*parts, is_new, keys), strict=True):
+            parts: list[Array] = [
+                row_of_user[log.user] + n_users,
+                product_of_item[log.item],
+                log.kind,
+                log.value,
+                log.time,
+            ]
+            for chunks, part in zip(fields.values(), [*parts, is_new, keys], strict=True):
                 chunks.append(part)
             n_users += len(keys)
 

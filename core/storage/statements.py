@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import ClauseElement, ColumnElement, Connection, Table, bindparam, cast, select
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import BigInteger, ClauseElement, ColumnElement, Connection, Table, bindparam, cast, make_url, select
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -20,7 +20,7 @@ class Statement:
 
     def _compile(self, is_sqlite: bool) -> tuple[str, Sequence[str], Mapping[str, Any]]:
         if is_sqlite not in self._compiled:
-            dialect = sqlite.dialect() if is_sqlite else postgresql.psycopg.dialect(paramstyle="format")
+            dialect = sqlite.dialect() if is_sqlite else _postgres_dialect()
             compiled = self.clause.compile(dialect=dialect)
             assert isinstance(compiled, SQLCompiler)
             self._compiled[is_sqlite] = compiled.string, compiled.positiontup or (), compiled.params or {}
@@ -37,6 +37,16 @@ class Statement:
     def run_many(self, connection: Connection, rows: Iterable[Sequence[Any]]) -> None:
         """Each row has the parameters in the order in which the SQL names them."""
         _driver(connection).cursor().executemany(self._compile(is_sqlite(connection))[0], rows)
+
+
+def _postgres_dialect() -> Any:
+    kind: Any = make_url("postgresql+psycopg://").get_dialect()
+    return kind(paramstyle="format")
+
+
+def whole(name: str) -> ColumnElement[int]:
+    """A parameter that is a whole number. Left to guess, PostgreSQL would be told 32 bits."""
+    return bindparam(name, None, BigInteger)
 
 
 def is_sqlite(connection: Connection) -> bool:

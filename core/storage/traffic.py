@@ -88,15 +88,12 @@ def traffic_over_time(database: Database, since: float, until: float, step_minut
             counts[row.minute // step_minutes].update(lists=row.lists, hits=row.cache_hits, fallbacks=row.fallbacks)
         for minute, name, count in connection.execute(select(tallies).where(tallies.c.minute.between(*span))):
             counts[minute // step_minutes][name] += count
-    return [
-        Period(
-            60.0 * step_minutes * period,
-            *(found[name] for name in (EVENTS, "lists", "hits", "fallbacks")),
-            p50=_quantile(found, 0.5),
-            p99=_quantile(found, 0.99),
-        )
-        for period, found in counts.items()
-    ]
+    return [_period(60.0 * step_minutes * period, found) for period, found in counts.items()]
+
+
+def _period(start: float, found: Counter[str]) -> Period:
+    latency = _quantile(found, 0.5), _quantile(found, 0.99)
+    return Period(start, found[EVENTS], found["lists"], found["hits"], found["fallbacks"], *latency)
 
 
 def _quantile(found: Counter[str], share: float) -> float | None:

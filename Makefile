@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(PATH):$(CURDIR)/.tools/bin
+# The tests start many processes, each of which would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo up install test lint redis test-programs
 
@@ -27,7 +29,7 @@ redis: | $(BIN)/pip
 	@command -v valkey-server >/dev/null || .ci/provide redis-server || echo "Going on without Redis."
 
 test-programs: | $(BIN)/pip
-	@.ci/provide redis-server postgres chromium git openssl
+	@.ci/provide redis-server postgres chromium curl openssl
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Likewise needs Python 3.11 or later.")'
@@ -35,9 +37,9 @@ $(BIN)/pip:
 	else $(PYTHON) -m venv --without-pip .venv && .ci/provide pip; fi
 
 .venv/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable .
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
 .venv/.installed-test: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[test]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test]'
 	@touch $@ .venv/.installed

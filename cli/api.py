@@ -10,6 +10,7 @@ import click
 from granian import Granian
 from granian.constants import Interfaces
 from granian.log import LogLevels
+from joblib import cpu_count
 
 from likewise.cli.listening import Address, listening_options
 from likewise.core.errors import InputError, LikewiseError
@@ -39,13 +40,13 @@ def command(host: str, port: int) -> None:
         address=address.ip,
         port=port,
         interface=Interfaces.WSGI,
-        workers=settings.api_processes or min(_cores(), _MOST_PROCESSES),
+        workers=settings.api_processes or min(cpu_count(), _MOST_PROCESSES),
         blocking_threads=_THREADS,
         websockets=False,
         respawn_failed_workers=True,
         respawn_interval=0.5,
         workers_kill_timeout=GRACE_SECONDS,
-        log_level=LogLevels.warning,
+        log_level=LogLevels.error,  # it warns of so many threads, which here mostly wait for the disk
         log_dictconfig={"handlers": {}, "loggers": {"_granian": {"propagate": True}, "granian.access": {}}},
     )
     with tempfile.TemporaryDirectory(prefix="likewise-metrics-") as metrics:
@@ -53,10 +54,6 @@ def command(host: str, port: int) -> None:
         # Requests are the parallel work here; BLAS threads on top of them would only spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         server.serve(target_loader=_load_app, wrap_loader=False)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _load_app() -> Any:

@@ -41,3 +41,4 @@ def command() -> None:
         with database, Trainer(settings, database, fleet) as trainer:
             while not stopping.is_set():
                 trainer.step()
+    os._exit(0)  # a kernel may still be running, and must not have the interpreter taken apart under it

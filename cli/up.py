@@ -19,7 +19,6 @@ from likewise.cli.supervisor import LIKEWISE, Supervisor
 from likewise.core.logs import log_as_json
 from likewise.core.settings import Settings, load_settings
 from likewise.core.storage.database import Database
-from likewise.core.training.plan import Plan
 
 # No TCP port, and a socket in a folder that only this user can enter. Nothing in it is worth saving.
 _PRIVATE_REDIS = {
@@ -54,7 +53,10 @@ def started(
     supervisor: Supervisor, settings: Settings, environment: Mapping[str, str], host: str, port: int
 ) -> Iterator[Service]:
     """Start the processes, and wait until the API answers. `environment` must amount to `settings`."""
-    Plan.of(settings.models, settings.model_settings)
+    if settings.model_settings:  # checking them loads the models, which this process has no other use for
+        from likewise.core.training.plan import Plan
+
+        Plan.of(settings.models, settings.model_settings)
     env, key = dict(environment), None
     if not settings.scopes_by_key():
         key = env["LIKEWISE_API_KEY"] = kept_key(settings.home)

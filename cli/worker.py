@@ -27,7 +27,7 @@ def command(processes: int) -> None:
         for name in settings.models:  # now, so that no shard waits for an import
             model_class(name)
         Worker(fleet).run()
-        return
+        os._exit(0)  # at low priority, unloading numba could take seconds
     with Supervisor() as supervisor:
         for _ in range(processes):
             supervisor.start("worker", [*LIKEWISE, "worker"], os.environ)

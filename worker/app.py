@@ -2,16 +2,18 @@
 
 import logging
 import os
+import signal
 import socket
 from collections import defaultdict
 from contextlib import suppress
 from threading import Event, Lock, Thread
 from typing import Any
 
-from celery import signals
+from celery.app.trace import setup_worker_optimizations
 from celery.worker import state
 from redis import RedisError
 
+from likewise.core.errors import LikewiseError
 from likewise.core.training.executor import one_blas_thread
 from likewise.core.training.stages import run_shard, stage_function
 from likewise.worker.board import Board, Notice, job_key
@@ -44,16 +46,27 @@ class Worker:
                 self._run_shards(stage)
 
         app.task(name=SHARD_TASK, shared=False)(run_shards)
-        signals.setup_logging.connect(lambda **_: None, weak=False)  # a listener keeps Celery from setting up its own
+        setup_worker_optimizations(app, self.name)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: setattr(state, "should_stop", 0))
         pulse = Thread(target=self._pulse, daemon=True)
-        signals.worker_ready.connect(lambda **_: pulse.start(), weak=False)
-        # The solo pool: workers of the forking pool exit when Redis goes away.
-        unused = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+        # The controller alone, without the banner and logging of Celery's own command.
+        controller = app.WorkController(
+            hostname=self.name,
+            pool_cls="solo",  # workers of the forking pool exit when Redis goes away
+            concurrency=1,
+            ready_callback=lambda _: pulse.start(),
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
         with one_blas_thread():
-            app.Worker(hostname=self.name, pool="solo", concurrency=1, quiet=True, **unused).start()
+            controller.start()
         self._stopped.set()
         with suppress(RedisError):
             self._fleet.sign_out(self.name)
+        if controller.exitcode:
+            raise LikewiseError("the worker has stopped on an error, which is in its log")
 
     def _run_shards(self, stage: dict[str, Any]) -> None:
         board = Board(self._fleet.redis, stage["job"], stage["number"])

@@ -13,13 +13,19 @@ from redis import Redis
 
 EXPIRY = 3600
 
+# A shard is left for each worker that is on its way. Else the first to wake would do all of a short stage, and
+# the others would load their kernels and inputs only once a long one was waiting for them.
 _REPORT_AND_TAKE = f"""
-local open, pulses, notices = KEYS[1], KEYS[2], KEYS[3]
-if ARGV[1] ~= '' then
-    redis.call('RPUSH', notices, ARGV[1])
+local open, pulses, notices, awaited = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local notice, taking = ARGV[1], ARGV[2] == '1'
+local on_their_way = tonumber(redis.call('GET', awaited) or 0)
+if notice ~= '' then
+    redis.call('RPUSH', notices, notice)
     redis.call('EXPIRE', notices, {EXPIRY})
+    if not taking or redis.call('SCARD', open) <= on_their_way then return false end
+elseif on_their_way > 0 then
+    redis.call('DECR', awaited)
 end
-if ARGV[2] == '0' then return false end
 local shard = false
 for i = 3, #ARGV do
     if redis.call('SREM', open, ARGV[i]) == 1 then shard = ARGV[i] break end
@@ -72,12 +78,12 @@ class Board:
     def __init__(self, redis: Redis, job: str, stage: int) -> None:
         self._redis: Any = redis
         self._job = job_key(job)
-        self.keys = [f"{self._job}:{stage}:{part}" for part in ("open", "pulses", "notices")]
-        self._open, self._pulses, self._notices = self.keys
+        self.keys = [f"{self._job}:{stage}:{part}" for part in ("open", "pulses", "notices", "awaited")]
+        self._open, self._pulses, self._notices, self._awaited = self.keys
         self._report_and_take = redis.register_script(_REPORT_AND_TAKE)
 
-    def post(self, shards: Iterable[int], obsolete: Sequence[str] = ()) -> None:
-        pipeline = self._redis.pipeline()
+    def post(self, shards: Iterable[int], awaited: int = 0, obsolete: Sequence[str] = ()) -> None:
+        pipeline = self._redis.pipeline().set(self._awaited, awaited, ex=EXPIRY)
         if obsolete:
             pipeline.delete(*obsolete)
         pipeline.sadd(self._open, *shards).expire(self._open, EXPIRY).set(self._job, 1, ex=EXPIRY).execute()
@@ -89,8 +95,9 @@ class Board:
         return [Notice.decode(data) for data in [*(first[1:] if first else ()), *(more or ())]]
 
     def survey(self) -> Survey:
+        """From now on, no shard is left for a worker that has not come."""
         pipeline = self._redis.pipeline().smembers(self._open).hgetall(self._pulses).llen(self._notices)
-        shards, pulses, unread = pipeline.execute()
+        shards, pulses, unread, _ = pipeline.delete(self._awaited).execute()
         return Survey(set(map(int, shards)), {int(shard): int(pulse) for shard, pulse in pulses.items()}, unread)
 
     def take(self, preferred: Sequence[int], report: Notice | None = None) -> int | None:

@@ -83,8 +83,9 @@ class CeleryExecutor(Executor):
                 if not posted:
                     posted = True  # if this fails, the next survey finds them all lost
                     self._roll = self._roll or self._fleet.roll()
-                    board.post(shards.missing, obsolete)
-                    self._call_workers(stage, min(len(shards.missing), len(self._roll.usable)))
+                    called = min(len(shards.missing), len(self._roll.usable))
+                    board.post(shards.missing, called, obsolete)
+                    self._call_workers(stage, called)
                     self._outbox.remove_spent()
                 for notice in board.notices(_SURVEY_EVERY):
                     self._hear(notice, shards, board)
@@ -112,7 +113,7 @@ class CeleryExecutor(Executor):
                 self.progress.shard_finished(shards.label, notice.worker)
                 return
         shards.fail(notice.shard, f"{error} (on {notice.worker})")
-        board.post([notice.shard])
+        board.post([notice.shard])  # the next survey calls a worker, if none is at the board
 
     def _survey(self, stage: dict[str, Any], shards: "_Shards", board: Board) -> None:
         survey, self._roll = board.survey(), self._fleet.roll()

@@ -58,7 +58,7 @@ class Fleet:
                 redis_url, socket_timeout=_TIMEOUT, socket_connect_timeout=_TIMEOUT, retry=Retry(NoBackoff(), 0)
             )
         except (ValueError, TypeError):  # their text may quote the password
-            raise InputError("setting redis_url: not a valid redis://, rediss:// or unix:// URL") from None
+            raise InputError("setting LIKEWISE_REDIS_URL: not a valid redis://, rediss:// or unix:// URL") from None
 
     @classmethod
     def of(cls, settings: Settings) -> "Fleet | None":
@@ -82,7 +82,6 @@ class Fleet:
             task_queues=[Queue(self.queue, no_declare=True)],
             task_ignore_result=True,
             worker_enable_remote_control=False,
-            worker_hijack_root_logger=False,
             worker_prefetch_multiplier=1,
         )
         return app

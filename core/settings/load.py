@@ -1,6 +1,7 @@
 """The one settings class, and its check for mistyped names."""
 
 import os
+import re
 from difflib import get_close_matches
 from typing import Any
 
@@ -28,6 +29,12 @@ def load_settings(**overrides: Any) -> Settings:
         return Settings(**overrides)
     except ValidationError as error:
         problem = InputError.from_validation(error)
-        raise InputError(f"setting {problem}", field=problem.field) from None
+        raise InputError(f"setting {_variable(str(problem))}", field=problem.field) from None
     except SettingsError as error:
-        raise InputError(f"{error}: it must be JSON") from None
+        name = str(error).split('"')[1]  # pydantic-settings names the field in its text alone
+        raise InputError(f"setting {_variable(name)}: it must be JSON", field=name) from None
+
+
+def _variable(text: str) -> str:
+    """With the field that it starts with named as users set it."""
+    return re.sub(r"^\w+", lambda field: PREFIX + field[0].upper(), text)

@@ -1,8 +1,10 @@
 """The console: pages made on the server, behind an admin key. Nothing is built, and nothing comes from other hosts."""
 
+from collections.abc import Callable
 from functools import partial
 
 from flask import Blueprint, Response, render_template, request
+from flask.typing import ResponseReturnValue
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
@@ -21,7 +23,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
-_PAGES = {
+_Views = dict[str, Callable[..., ResponseReturnValue]]
+_PAGES: _Views = {
     "/": operations.overview,
     "/console/users": users.user,
     "/console/reason": users.reason,
@@ -30,7 +33,7 @@ _PAGES = {
     "/console/versions": operations.versions,
     "/console/outcomes": operations.outcomes,
 }
-_ACTIONS = {
+_ACTIONS: _Views = {
     "/console/trainings": operations.train,
     "/console/trainings/<int:number>/cancel": operations.cancel,
     "/console/versions/<int:number>/activate": operations.activate,

@@ -8,6 +8,7 @@ from flask import render_template, request
 from likewise.api.console.listing import asked, listed
 from likewise.core.data.catalogue import Catalogue
 from likewise.core.data.ids import UNKNOWN
+from likewise.core.errors import ConflictError
 from likewise.core.ranking.ranker import Ranker
 from likewise.core.serving.request import ListRequest, PopularRequest
 from likewise.core.serving.service import Service
@@ -28,8 +29,11 @@ def item(service: Service) -> str:
         return render_template("items.html", query=name, items=_search(ranker.catalogue, name))
     models = ranker.models.offered if ranker.models else ()
     model = request.args.get("model") or (_KL_ALS if _KL_ALS in models else None)
-    page = service.lists.similar(name, ListRequest(model=model))
-    similar = listed(page)
+    try:
+        page, refusal = service.lists.similar(name, ListRequest(model=model)), None
+    except ConflictError as error:  # not every model has similar items
+        page, refusal = None, str(error)
+    similar = listed(page) if page else []
     shares = _add_parts(ranker, name, similar) if _KL_ALS in models else None
     with service.database.read() as connection:
         stored = sorted(named_items(connection, [name]), key=lambda each: each.id != name)
@@ -40,7 +44,9 @@ def item(service: Service) -> str:
         record=stored[0].parsed(),
         variants=[each.id for each in stored if each.id != name],
         models=models,
-        page=page,
+        model=page.model if page else model,
+        fallback=page and page.fallback,
+        refusal=refusal,
         similar=similar,
         shares=shares,
         together=listed(service.lists.together(name, ListRequest(n=5))),

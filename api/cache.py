@@ -8,8 +8,6 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from likewise.core.errors import InputError
-
 _TIMEOUT_SECONDS = 0.15
 _PAUSE_SECONDS = 2.0
 _log = logging.getLogger(__name__)
@@ -20,12 +18,7 @@ class RedisCache:
 
     def __init__(self, url: str, seconds: int) -> None:
         patience = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS}
-        try:
-            self._pool = redis.ConnectionPool.from_url(url, retry=Retry(NoBackoff(), 0), **patience)
-        except ValueError:
-            raise InputError(
-                "the Redis URL must start with redis://, rediss:// or unix://", field="redis_url"
-            ) from None
+        self._pool = redis.ConnectionPool.from_url(url, retry=Retry(NoBackoff(), 0), **patience)
         self._seconds = seconds
         self._idle: list[Any] = []
         self._paused_until = 0.0
@@ -40,9 +33,6 @@ class RedisCache:
     def drop(self, subject: str) -> None:
         self._paused_until = 0.0
         self._send(("DEL", subject))
-
-    def answers(self) -> bool:
-        return self._send(("PING",)) is not None
 
     def _send(self, *commands: tuple[Any, ...]) -> Any:
         """The last reply, or None. On a bare connection: the client's pool and hooks cost more than the round trip."""

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _SECONDS_OF = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _FROM_SETTINGS = ("seen", "fatigue", "explore")
+_NOT_SIGNED = {"n", "cursor", "placement", "user", "users"}
 
 
 def _short_duration(value: Any) -> Any:
@@ -63,7 +64,7 @@ class ListRequest(Shaping):
     @cached_property
     def signature(self) -> str:
         """Equal for all pages of one list."""
-        stated = self.model_dump_json(exclude={"n", "cursor", "placement", "user", "users"}, exclude_unset=True)
+        stated = self.model_dump_json(exclude=_NOT_SIGNED, exclude_unset=True, warnings=False)
         return blake2b(stated.encode(), digest_size=16).hexdigest()
 
 

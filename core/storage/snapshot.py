@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sqlalchemy import Connection, bindparam, func, select
 
-from likewise.core.arrays import Array, Bools, Ints
+from likewise.core.arrays import Array, Bools, Ints, renumbering
 from likewise.core.data.event_types import IMPRESSION, EventTypes
 from likewise.core.data.events import NO_TIME, EventLog
 from likewise.core.storage.database import Database
@@ -70,7 +70,7 @@ def snapshot(
             log = rows.log(rows.user - np.int32(span["first"]), state.next_item, codes, scale, types)
             kept = log.stands() & (log.kind != types.codes[IMPRESSION])
             log = log.take(kept)
-            row_of_user = _renumbering(log.user, log.n_users)
+            row_of_user = renumbering(log.user, log.n_users)
             keys = np.flatnonzero(row_of_user >= 0) + span["first"]
             is_new = rows.arrival[kept] > (state.arrivals if since is None else since)
             parts: list[Array] = [
@@ -89,7 +89,7 @@ def snapshot(
         return np.concatenate([np.empty(0, dtype), *fields.pop(name)], dtype=dtype)
 
     product = joined("item", np.int32)
-    column = _renumbering(product, state.next_item + 1)  # the extra entry maps -1 to -1
+    column = renumbering(product, state.next_item + 1)  # the extra entry maps -1 to -1
     log = EventLog(
         joined("user", np.int32),
         column[product],
@@ -112,10 +112,3 @@ def _products(connection: Connection, n_items: int) -> Ints:
     for key, name in _PRODUCTS.run(connection):
         product[key] = first.setdefault(name, key)
     return product
-
-
-def _renumbering(values: Ints, size: int) -> Ints:
-    """Numbers from zero for the values that occur, and -1 for the others."""
-    occurs = np.zeros(size, np.bool_)
-    occurs[values] = True
-    return np.where(occurs, occurs.cumsum() - 1, -1).astype(np.int32)

@@ -1,0 +1,97 @@
+"""Keys, limits, metrics and logs."""
+
+import gzip
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from likewise.api.app import ROUTES
+from likewise.core.errors import InputError
+from likewise.core.settings import Settings
+from tests.support.service_site import KEY, Site
+from tests.support.services import API_KEY, Service
+
+LIST = "/v1/users/u/recommendations"
+
+
+def test_every_route_needs_a_key_with_its_scope(tmp_path):
+    with Site(tmp_path, read_keys="old-reader, new-reader", write_keys="writer", admin_keys="boss") as site:
+        allowed = {"read": {"old-reader", "new-reader", "boss"}, "write": {"writer", "boss"}, "admin": {"boss"}}
+        assert {route.path for route in ROUTES if not route.scope} == {"/healthz", "/readyz"}
+        for route in filter(lambda route: route.scope, ROUTES):
+            path = re.sub(r"\{\w+\}", "1", route.path)
+            for key in ("", KEY[:-1], KEY + "x", "é"):
+                assert site.refusal(401, route.method, path, key=key)
+            for key in ("old-reader", "new-reader", "writer", "boss"):
+                status = site.request(route.method, path, key=key).status_code
+                assert status != 401
+                assert (status != 403) == (key in allowed[route.scope]), (route.path, key)
+        assert site.request("GET", LIST, key="wrong").headers["WWW-Authenticate"] == "Bearer"
+
+
+def test_the_docs_need_no_key_and_no_other_host(tmp_path):
+    with Site(tmp_path) as site:
+        client = site.app.test_client()
+        links = re.findall(r'(?:src|href)="([^"]+)"', client.get("/docs").text)
+        assert len(links) > 3
+        for link in ["/healthz", "/readyz", "/openapi.json", *links]:
+            assert link.startswith("/")
+            with client.get(link) as response:
+                assert response.status_code == 200
+
+
+def test_settings_that_cannot_work_are_refused(tmp_path):
+    for setting in ({"api_key": None}, {"seen": {"buy": None}}, {"split": "auto,nmf"}):
+        with pytest.raises(InputError) as caught:
+            Site(tmp_path, **setting)
+        assert caught.value.field in setting
+    Settings(api_key=KEY).refuse_weak_keys()
+    for weak in ("secret", "a" * 40):
+        with pytest.raises(InputError, match="too weak"):
+            Settings(api_key=KEY, read_keys=weak).refuse_weak_keys()
+
+
+def test_what_is_past_a_limit_is_refused(tmp_path):
+    event = {"user": "u", "item": "i"}
+    with Site(tmp_path) as site:
+        site.refusal(413, "POST", "/v1/events", data=b" " * (8 * 2**20 + 1))
+        site.refusal(415, "POST", "/v1/events", data=gzip.compress(b"[]"), headers={"Content-Encoding": "gzip"})
+        site.refusal(422, "POST", "/v1/events", [event] * 10_001)
+        site.refusal(422, "POST", "/v1/events", event | {str(n): 0 for n in range(2000)})
+        site.refusal(422, "POST", "/v1/items", [{"item": "i"}] * 10_001)
+        site.refusal(422, "GET", f"/v1/users/{'u' * 257}/recommendations")
+        for query in ({"n": 0}, {"n": 10_001}, {"n": [1, 2]}, {"nn": 1}, {"filter": "[" * 5000}, {"filter": "1=1"}):
+            assert site.refusal(422, "GET", LIST, **query)["field"] in query
+        for body in ({"candidates": ["i"] * 10_001}, {"events": [event] * 10_001}, {"users": ["u"] * 1000, "n": 101}):
+            assert site.refusal(422, "POST", "/v1/recommendations", body)["field"] in body
+        site.refusal(404, "GET", "/v1/nothing")
+        site.refusal(405, "PUT", "/v1/events")
+        assert site.send([event | {"item": n} for n in range(10_000)])["accepted"] == 10_000
+
+
+def test_one_key_past_its_rate_does_not_hold_up_another(tmp_path):
+    with Site(tmp_path, rate_limit=0.01, read_keys="reader") as site:
+        first, second, other = (site.request("GET", LIST, key=key) for key in ("reader", "reader", KEY))
+        assert [response.status_code for response in (first, second, other)] == [200, 429, 200]
+        assert 0 < int(second.headers["Retry-After"]) <= 100
+
+
+def test_real_processes_share_their_metrics_and_log_request_ids_but_no_secrets():
+    with Service("api", api_processes=2) as service:
+        with ThreadPoolExecutor(8) as pool:
+            pages = list(pool.map(lambda _: service.get("/v1/users/jane/recommendations"), range(40)))
+        chunked = iter([b'{"user": "jane",', b' "item": "i"}'])
+        assert service.request("POST", "/v1/events", data=chunked).json()["accepted"] == 1
+        assert service.request("POST", "/v1/events", data=b" " * (9 * 2**20)).status_code == 413
+        for _ in range(4):
+            text = service.request("GET", "/metrics").text
+            samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+            assert sum(sample.value for sample in samples if sample.name == "likewise_lists_total") == 40
+        service.stop()
+        log = service.log()
+    logged = {json.loads(line).get("request_id") for line in log.splitlines()}
+    assert {page["request_id"] for page in pages} <= logged
+    assert not any(secret in log + text for secret in ("jane", API_KEY))

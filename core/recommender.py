@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -26,7 +27,7 @@ from likewise.core.ranking.candidates import NO_KEYS, Candidates
 from likewise.core.ranking.given import GivenEvents
 from likewise.core.ranking.options import ListOptions
 from likewise.core.ranking.ranker import Ranked, Ranker
-from likewise.core.ranking.top import Popularity, top_lists
+from likewise.core.ranking.top import Popularity, top, top_lists
 from likewise.core.training.executor import Executor, Progress
 from likewise.core.training.model_set import ModelSet
 from likewise.core.training.plan import Plan
@@ -137,8 +138,13 @@ class Recommender:
         **options: Any,
     ) -> Recommendations:
         """The list of a user, of a guest with these `events`, or of both. `shown` are the items of earlier pages."""
-        asked, now = self._options(n, options), time.time()
-        history, member, own = self._history(user, events, now)
+        asked = self._options(n, options)
+        history, member, own = self._history(user, events, time.time())
+        if shown is None and self._is_plain(options):
+            if events is None:
+                return self._plain_list(history, member, history.item[history.types.seen.take(history.kind)], asked)
+            if own is history.item:
+                return self._plain_list(history, member, own, asked)
         found = self._ranker.for_user(history, asked.model, member, own)
         return self._listed(found, asked, shown, _seed(user, history) if asked.explore else 0)
 
@@ -197,10 +203,9 @@ class Recommender:
             return self._ranker.rank(found, asked, seed=_seed(self.users.ids[member], history))
 
         with Executor(self._threads) as executor:
-            if options.keys() - {"model"} or self._records or (log.kind == log.types.codes[IMPRESSION]).any():
+            if not self._is_plain(options):
                 return bulk.one_by_one(ranked, log.n_users, executor)
-            model, popularity = self.models.model(asked.model), Popularity(self.models.popularity)
-            lists = top_lists(model, Histories.of(log), asked.n, popularity, executor)
+            lists = top_lists(self.models.model(asked.model), Histories.of(log), asked.n, self._popularity, executor)
         return AllLists(lists.row, lists.column, lists.rank, lists.score, lists.fallback)
 
     def predict_pairs(self, users: Iterable[Id], items: Iterable[Id], model: str | None = None) -> Floats:
@@ -251,6 +256,27 @@ class Recommender:
         log = self._events.log
         return group_by(log.user, log.n_users, np.arange(len(log)))
 
+    @cached_property
+    def _popularity(self) -> Popularity:
+        return Popularity(self.models.popularity)
+
+    @cached_property
+    def _has_impressions(self) -> bool:
+        return bool((self._events.log.kind == self._events.log.types.codes[IMPRESSION]).any())
+
+    def _is_plain(self, options: dict[str, Any]) -> bool:
+        """Whether items are columns and nothing shapes the list, so that the ranker would do no more than `top`."""
+        return not (self._records or self._has_impressions) and len(options) == ("model" in options)
+
+    def _plain_list(self, standing: EventLog, member: int, left_out: Ints, options: ListOptions) -> Recommendations:
+        model, row = self.models.model(options.model), Histories.of(standing, np.array([member], np.int32))
+        excluded = np.array([0, len(left_out)]), left_out
+        _, column, score, filled = top(model.score(row), options.n + 1, self._popularity, None, excluded)
+        keys, scores = column.tolist(), score.tolist()
+        sources = [FALLBACK if each else model.name for each in filled.tolist()[: options.n]]
+        fallback = not len(row.column) or model.name not in sources
+        return self._named(Ranked(keys[: options.n], scores, sources, model.name, fallback, len(keys) > options.n))
+
     def _options(self, n: int, options: dict[str, Any]) -> ListOptions:
         most = len(self._events.items) + len(self._records)
         return given.list_options(min(n, most) if isinstance(n, int) else n, options)
@@ -265,18 +291,21 @@ class Recommender:
         member = UNKNOWN if user is None else self.users.number(as_id(user, "user"))
         if events is None:
             return self._stored(member), member, NO_KEYS
-        extra = given.guest_log(events, self._ranker.catalogue.key_of, self._events.log, now)
-        own = extra.item[extra.kind != extra.types.codes[IMPRESSION]]
+        extra, own = given.guest_events(events, self._ranker.catalogue.key_of, self._events.log, now)
         return extra if member == UNKNOWN else given.joined(self._stored(member), extra), member, own
 
     def _listed(
         self, found: Candidates, options: ListOptions, shown: Iterable[Id] | None, seed: int = 0
     ) -> Recommendations:
-        catalogue = self._ranker.catalogue
-        earlier = None if shown is None else given.numbers(shown, catalogue.key_of, "shown")
-        ranked = self._ranker.rank(found, options, shown=earlier, seed=seed)
-        listed = Recommendations(map(Recommendation, map(catalogue.ids.__getitem__, ranked.key), ranked.score))
-        listed.titles, listed.sources = list(map(catalogue.titles.__getitem__, ranked.key)), ranked.source
+        earlier = None if shown is None else given.numbers(shown, self._ranker.catalogue.key_of, "shown")
+        return self._named(self._ranker.rank(found, options, shown=earlier, seed=seed))
+
+    def _named(self, ranked: Ranked) -> Recommendations:
+        ids, titles = self._ranker.catalogue.ids, self._ranker.catalogue.titles
+        # A named tuple's own constructor would take as long as finding the best items.
+        pairs = zip(map(ids.__getitem__, ranked.key), ranked.score, strict=False)
+        listed = Recommendations(map(tuple.__new__, repeat(Recommendation), pairs))
+        listed.titles, listed.sources = list(map(titles.__getitem__, ranked.key)), ranked.source
         listed.model, listed.fallback, listed.more = ranked.model, ranked.fallback, ranked.more
         return listed
 

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from likewise.core.arrays import Array, Ints
 from likewise.core.data.catalogue import Catalogue, Change
-from likewise.core.data.event_types import PLAIN, RATING
+from likewise.core.data.event_types import IMPRESSION, PLAIN, RATING
 from likewise.core.data.events import NO_TIME, EventLog
 from likewise.core.data.ids import UNKNOWN, IdMap, as_id
 from likewise.core.data.item import Item
@@ -24,32 +24,42 @@ from likewise.core.ranking.options import MAX_N, ListOptions
 GivenEvents = Iterable[str | int | Mapping[str, Any]] | Mapping[Any, float]
 """Item ids, ratings by item id, or events as in the HTTP API."""
 _EVENT_FIELDS = {"item", "rating", "type", "count", "time"}
-# Events without a time happened just now, in the order given.
 _TICK = 1e-3
 
 
-def guest_log(events: GivenEvents, keys: Mapping[str, int], like: EventLog, now: float) -> EventLog:
-    """One user's log. Events on unknown items are left out."""
-    if isinstance(events, str | bytes) or not isinstance(events, Iterable):
+def guest_events(events: GivenEvents, keys: Mapping[str, int], like: EventLog, now: float) -> tuple[EventLog, Ints]:
+    """One user's log, without unknown items, and the items to leave out.
+
+    For a plain list of known ids, where every event stands, those are the log's own array.
+    """
+    if isinstance(events, list):
+        try:
+            item = np.fromiter(map(keys.__getitem__, events), np.int32, len(events))
+            return _log(item, like, now), item
+        except (KeyError, TypeError):
+            pass
+    if isinstance(events, Mapping):
+        events = [{"item": item, "type": RATING, "rating": value} for item, value in events.items()]
+    elif isinstance(events, str | bytes) or not isinstance(events, Iterable):
         raise InputError("events: give a list of item ids or of events, or ratings by item id", field="events")
     given = list(events)
-    size, codes = len(given), like.types.codes
-    kind, value = np.full(size, codes[PLAIN], np.uint8), np.ones(size, np.float32)
-    time = np.arange(-size, 0) * _TICK + now
-    if isinstance(events, Mapping):
-        kind[:], value[:] = codes[RATING], [rating(each, like) for each in events.values()]
-    try:
-        item = np.fromiter(map(keys.__getitem__, given), np.int32, size)  # type: ignore[arg-type]
-    except (KeyError, TypeError):
-        ids = []
-        for at, event in enumerate(given):
-            if isinstance(event, Mapping):
-                kind[at], value[at], time[at] = _event(event, like, time[at])
-            ids.append(as_id(event["item"] if isinstance(event, Mapping) else event, "item"))
-        item = np.fromiter(map(keys.get, ids, repeat(UNKNOWN)), np.int32, size)
-        known = item >= 0
-        item, kind, value, time = item[known], kind[known], value[known], time[known]
-    return EventLog(np.zeros(len(item), np.int32), item, kind, value, time, 1, like.n_items, like.scale, like.types)
+    log = _log(np.empty(len(given), np.int32), like, now)
+    for at, event in enumerate(given):
+        if isinstance(event, Mapping):
+            log.kind[at], log.value[at], log.time[at] = _event(event, like, log.time[at])
+        log.item[at] = keys.get(as_id(event["item"] if isinstance(event, Mapping) else event, "item"), UNKNOWN)
+    log = log.take(log.item >= 0)
+    return log, log.item[log.kind != like.types.codes[IMPRESSION]]
+
+
+def _log(item: Ints, like: EventLog, now: float) -> EventLog:
+    """Plain interactions that happened just now, in the order given."""
+    size = len(item)
+    kind, value = np.empty(size, np.uint8), np.empty(size, np.float32)
+    kind.fill(like.types.codes[PLAIN])
+    value.fill(1)
+    time = np.arange(now - size * _TICK, now + _TICK, _TICK)[:size]
+    return EventLog(np.zeros(size, np.int32), item, kind, value, time, 1, like.n_items, like.scale, like.types)
 
 
 def joined(first: EventLog, second: EventLog) -> EventLog:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,17 +9,17 @@ import numpy as np
 
 from likewise.core.arrays import Array, Floats, Ints
 from likewise.core.data.catalogue import Catalogue, Change, View
-from likewise.core.data.event_types import RATING
 from likewise.core.data.events import EventLog
 from likewise.core.data.histories import Histories
 from likewise.core.data.ids import UNKNOWN
 from likewise.core.data.item import CATEGORY, ItemRecord
+from likewise.core.data.scale import Scale
 from likewise.core.errors import ConflictError, NotFoundError
 from likewise.core.models.base import Model
 from likewise.core.models.popular import popularity
 from likewise.core.models.registry import FALLBACK
 from likewise.core.models.trending import TrendingParams
-from likewise.core.ranking import scoring
+from likewise.core.ranking import scoring, warming
 from likewise.core.ranking.candidates import NO_EVENTS, NO_KEYS, NO_VALUES, Candidates, Question, Sorted
 from likewise.core.ranking.columns import Columns, Places
 from likewise.core.ranking.content import Content
@@ -207,28 +206,13 @@ class Ranker:
 
     def warm(self) -> None:
         """Run every kernel that a request may need, so that no request waits for one to load or compile."""
-        records = [ItemRecord(categories=("a",), vector=(1,))] * 3
-        sample = Ranker(Catalogue(Change(key, str(key), record) for key, record in enumerate(records)))
+        record = ItemRecord(categories=("a",), vector=(1,))
+        sample = Ranker(Catalogue(Change(key, str(key), record) for key in range(3)))
+        sample.watch(warming.two_ratings(Scale(), 3), 1.0)
         shaped = ListOptions(filter=Filter(attributes={CATEGORY: "a"}), caps={CATEGORY: 1}, diversity=0.5, explore=1)
-        item, like = self.columns.first_item[:1], np.array([NO_EVENTS.types.codes["like"]], np.uint8)
-        one = EventLog(np.zeros(1, np.int32), np.zeros(1, np.int32), like, np.ones(1, np.float32), np.ones(1), 1, 1)
-        sample.watch(one, 1.0)
-        sample.rank(sample.for_user(one), shaped)
-        if self.models is None or not len(item):
-            return
-        rated = replace(
-            one,
-            item=item,
-            kind=np.full_like(like, one.types.codes[RATING]),
-            value=one.value * self.models.scale.high,
-            scale=self.models.scale,
-        )
-        for name in self.models.offered:
-            self.rank(self.for_user(rated, name), ListOptions(explore=1))
-            with suppress(ConflictError):
-                self.predict(rated, self.catalogue.ids[:1], name)
-            with suppress(ConflictError):
-                self.model(name).similar(0)
+        sample.rank(sample.for_user(warming.two_ratings(Scale(), 1)), shaped)
+        if self.models is not None and len(self.columns):
+            warming.run_models(self.models)
 
     def _name(self, model: str | None) -> str:
         return self.models.model(model).name if self.models else FALLBACK

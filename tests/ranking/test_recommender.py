@@ -39,6 +39,14 @@ def test_the_lists_of_all_users_are_those_of_each(model, options):
         assert [tuple(each) for each in model.recommend(user, 5, **options)] == found[user]
 
 
+@pytest.mark.parametrize("name", ["kl-als", "als", "popular"])
+@pytest.mark.parametrize("n", [3, 1000])
+def test_the_short_cut_for_plain_lists_gives_what_the_ranker_gives(model, name, n):
+    for user, given in [(3, None), ("nobody", None), (None, ["0", "5", "0"]), (None, []), (3, ["0"])]:
+        plain, ranked = (model.recommend(user, n, events=given, model=name, **more) for more in ({}, {"fatigue": 3}))
+        assert (plain, vars(plain)) == (ranked, vars(ranked))
+
+
 def test_the_lists_of_all_users_honour_the_catalogue(frame):
     items = [{"item": 0, "hidden": True}, {"item": 5, "group": "g"}, {"item": 10, "group": "g"}, {"item": "new"}]
     model = fit(frame, "popular", items=items, threads=1)

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from likewise.core.arrays import Array, Floats, Ints
+from likewise.core.arrays import Array, Floats, Ints, renumbering
 from likewise.core.data.events import EventLog
 from likewise.core.data.goal import hits
 from likewise.core.data.histories import Histories
 from likewise.core.evaluation.metrics import Relevant
 from likewise.core.models.base import Model
-from likewise.core.ranking.top import Popularity, seen_columns, top_lists
+from likewise.core.ranking.bulk import predict_pairs
+from likewise.core.ranking.top import Popularity, top_lists
 from likewise.core.training.executor import Executor
 
 
@@ -20,14 +21,14 @@ class Holdout:
     """Users and items are numbered afresh from the training events, which so do not even hint at the others."""
 
     def __init__(self, train: EventLog, test: EventLog) -> None:
-        self.user_of_row, row_of_user = _numbering(train.user, train.n_users)
-        items, column_of_item = _numbering(train.item, train.n_items)
+        row_of_user, column_of_item = renumbering(train.user, train.n_users), renumbering(train.item, train.n_items)
+        self.user_of_row = np.flatnonzero(row_of_user >= 0)
         self.train = replace(
             train,
             user=row_of_user[train.user],
             item=column_of_item[train.item],
             n_users=len(self.user_of_row),
-            n_items=len(items),
+            n_items=int(column_of_item.max()) + 1,
         )
         self.test = test
         self.test_row, self.test_column = row_of_user[test.user], column_of_item[test.item]
@@ -41,23 +42,20 @@ class Holdout:
         return np.maximum(np.bincount(self.histories.column, minlength=self.train.n_items), 1) / self.train.n_users
 
 
-def _numbering(numbers: Ints, size: int) -> tuple[Array, Ints]:
-    """The numbers that occur, and each number's position among them, or -1."""
-    occurs = np.bincount(numbers, minlength=size) > 0
-    return np.flatnonzero(occurs), np.where(occurs, np.cumsum(occurs) - 1, -1).astype(np.int32)
-
-
 class ListTest:
     """The users whose list could hold a hit, and those hits."""
 
     def __init__(self, holdout: Holdout, goal: str) -> None:
         test, row, column, histories = holdout.test, holdout.test_row, holdout.test_column, holdout.histories
-        seen = Relevant(*seen_columns(histories))
+        # Lists leave out what was seen, and to name again what was a hit already is no discovery.
+        train = holdout.train
+        done = train.types.seen[train.kind] | hits(train, goal)
+        old = Relevant.of(train.user[done], train.item[done], train.n_users)
         conditions = {
             "had no event to learn from": row >= 0,
             "had no hit among their held-out events": hits(test, goal),
             "had hits only on items that training never saw": column >= 0,
-            "had hits only on items that they had already seen": ~seen.holds(row, column),
+            "had hits only on items that they had seen or chosen before": ~old.holds(row, column),
         }
         counts = np.ones(len(test), np.bool_)
         remaining = _distinct(test.user)
@@ -84,13 +82,10 @@ def _distinct(numbers: Ints) -> int:
 class RatingTest:
     """Every held-out rating, those of new users and items too."""
 
-    _ROWS_PER_BLOCK = 512
-
     def __init__(self, holdout: Holdout) -> None:
         test, train, self._histories = holdout.test, holdout.train, holdout.histories
         row = np.where(holdout.test_row >= 0, holdout.test_row, train.n_users).astype(np.int32)
         asked = np.flatnonzero(test.is_rating)
-        asked = asked[np.argsort(row[asked], kind="stable")]
         self._rows, self._columns = row[asked], holdout.test_column[asked]
         self.users, self.actual = test.user[asked], test.value[asked]
         self.unknown = int(np.count_nonzero((holdout.test_row[asked] < 0) | (self._columns < 0)))
@@ -100,14 +95,7 @@ class RatingTest:
         """A prediction of at least this rounds to a liked rating."""
 
     def predictions(self, model: Model[Any], executor: Executor) -> Floats:
-        def block(start: int) -> Floats:
-            stop = min(start + self._ROWS_PER_BLOCK, len(self._histories))
-            asked = slice(*np.searchsorted(self._rows, (start, stop)))
-            if asked.start == asked.stop:
-                return np.zeros(0, np.float32)
-            return model.predict(self._histories.span(start, stop), self._rows[asked] - start, self._columns[asked])
-
-        return np.concatenate(executor.each(block, range(0, len(self._histories), self._ROWS_PER_BLOCK)))
+        return predict_pairs(model, self._histories, self._rows, self._columns, executor)
 
 
 def _rounding_point(train: EventLog) -> float:

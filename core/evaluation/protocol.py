@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from likewise.core.data import splits
-from likewise.core.data.event_types import IMPRESSION
 from likewise.core.data.events import EventLog
 from likewise.core.errors import InputError
 
@@ -26,7 +25,7 @@ class Protocol:
             raise InputError(f"unknown split {split!r:.40}; choose from {', '.join(SPLITS)}", field="split")
         if not 1 <= folds <= MAX_FOLDS:
             raise InputError(f"there can be 1 to {MAX_FOLDS} folds, not {folds}", field="folds")
-        has_times = _without_impressions(log).has_times
+        has_times = log.without_impressions().has_times
         if split in ("last", "time") and not has_times:
             raise InputError(
                 f"the split {split!r} needs events at different times, and most of these have no time or the same one; "
@@ -47,7 +46,7 @@ class Protocol:
 
     def divide(self, log: EventLog) -> Iterator[tuple[EventLog, EventLog]]:
         """The standing training events and test events of each fold."""
-        log = _without_impressions(log)
+        log = log.without_impressions()  # nobody's last choice is something that they were only shown
         if self.split == "time":
             # The cut comes before take-backs apply: a later return must not erase a purchase from the past.
             per_fold = TEST_SHARE * len(log) / self.folds
@@ -64,9 +63,3 @@ class Protocol:
             else:
                 held = splits.random_share(log, fold * share, (fold + 1) * share, self.seed)
             yield log.take(~held), log.take(held)
-
-
-def _without_impressions(log: EventLog) -> EventLog:
-    """No model learns from them, and nobody's last choice is something that they were only shown."""
-    shown = log.kind == log.types.codes[IMPRESSION]
-    return log.take(~shown) if shown.any() else log

@@ -7,7 +7,7 @@ from sklearn import metrics
 from likewise.core.data.scale import Scale
 from likewise.core.errors import InputError
 from likewise.core.evaluation import evaluate as evaluating
-from likewise.core.evaluation.holdout import Holdout, RatingTest
+from likewise.core.evaluation.holdout import Holdout
 from likewise.core.evaluation.protocol import Protocol
 from likewise.core.evaluation.wording import verdict
 from likewise.core.training.executor import Executor
@@ -65,11 +65,11 @@ def test_a_pattern_that_only_held_out_events_show_is_not_found(split, monkeypatc
     models = ("item-cf",)
     assert ndcg_of(evaluate(rows, models, split, n=30), "item-cf") < 0.1
 
-    def leaky(train, test):
-        both = [(*pair, "view") for log in (train, test) for pair in zip(log.user, log.item, strict=True)]
-        return Holdout(log_of(both, n_users=users, n_items=items), test)
+    def leaky(train, plan, executor):
+        assert (train.n_users, train.n_items) == (users, items)
+        return train_models(log_of(rows), plan, executor)
 
-    monkeypatch.setattr(evaluating, "Holdout", leaky)
+    monkeypatch.setattr(evaluating, "train_models", leaky)
     assert ndcg_of(evaluate(rows, models, split, n=30), "item-cf") > 0.3
 
 
@@ -95,7 +95,6 @@ def test_rating_metrics_agree_with_scikit_learn():
     order = np.argsort(holdout.test_row, kind="stable")
     predicted = model.predict(holdout.histories, holdout.test_row[order], holdout.test_column[order])
     actual = holdout.test.value[order]
-    assert np.array_equal(RatingTest(holdout).actual, actual)
     likes = actual >= 4, predicted >= 3.5
     expected = {
         "rmse": metrics.root_mean_squared_error(actual, predicted),

@@ -88,6 +88,12 @@ def test_every_user_with_held_out_events_is_scored_or_has_a_reason():
     assert sorted(RatingTest(holdout).users) == sorted(test.user)
 
 
+@pytest.mark.parametrize(("goal", "hits"), [("view", [1]), ("purchase", [0])])
+def test_a_viewed_item_can_be_a_hit_only_by_a_stronger_event(goal, hits):
+    holdout = Holdout(log_of([(0, 0, "view"), (1, 1, "view")]), log_of([(0, 0, "purchase"), (0, 1, "view")]))
+    assert ListTest(holdout, goal).relevant.column.tolist() == hits
+
+
 @pytest.mark.parametrize(("levels", "edge"), [((1, 2, 3, 4, 5), 3.5), ((1, 3, 3.5, 4, 4.5), 3.75), ((5,), 3.8)])
 def test_a_prediction_is_a_like_when_it_rounds_to_one(levels, edge):
     log = log_of([(0, item, level) for item, level in enumerate(levels)])

@@ -1,0 +1,156 @@
+import json
+import zlib
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+
+from bench.speed.sides.serve import CONFIDENCE, LIST_LENGTH, RIDGE
+from likewise.core.data.event_types import PLAIN, RATING, EventTypes
+from likewise.core.data.events import NO_TIME, EventLog, Events
+from likewise.core.data.histories import Histories
+from likewise.core.data.ids import IdMap
+from likewise.core.models import ials as implicit_als
+from likewise.core.models.kl_als import KlAlsParams, neighbors_by_factors
+from likewise.core.recommender import fit
+from likewise.core.training.executor import Executor
+from likewise.core.training.plan import Plan
+from likewise.core.training.training import Training, train_models
+
+_WARM_UP_EVENTS = 20_000
+
+
+def _log(bench, part, kind):
+    user, item, rating = bench.triples(part)
+    kinds, value = np.full(len(user), EventTypes().code(kind), np.uint8), rating if kind == RATING else rating**0
+    return EventLog(user, item, kinds, value, np.full(len(user), NO_TIME), *bench.shape)
+
+
+@cache
+def _histories(bench, part, kind):
+    """Our sparse matrix. The peers get theirs ready-made too."""
+    return Histories.of(_log(bench, part, kind))
+
+
+def _training(bench, executor):
+    training = Training(_log(bench, "training", RATING), Plan(), executor)
+    training.histories = _histories(bench, "training", RATING)
+    return training
+
+
+def _predicted(bench, model):
+    user, item, _ = bench.triples("test")
+    order, predicted = np.argsort(user, kind="stable"), np.empty(len(user), np.float32)
+    predicted[order] = model.predict(_histories(bench, "training", RATING), user[order], item[order])
+    return {"predicted": predicted}
+
+
+def ials(bench, factors, iterations, steps):
+    objective = {"confidence": CONFIDENCE - 1, "regularization": RIDGE, "frequency_power": 0}
+    params = implicit_als.IalsParams(factors=factors, steps=steps, tolerance=0, **objective)
+    histories = _histories(bench, "all", PLAIN)
+    with Executor(bench.threads) as executor, bench.clock():
+        matrix = params.training_matrix(histories)
+        start = implicit_als.starting_factors(matrix, params, 0)
+        fitted, users = implicit_als.factorize(executor, matrix, params, start, iterations, "ials")
+    return {"users": users, "items": fitted.arrays["items"]}
+
+
+def als(bench, **settings):
+    with Executor(bench.threads) as executor:
+        training = _training(bench, executor)
+        with bench.clock():
+            model = training.fit("als", settings | {"tolerance": 0})
+        return _predicted(bench, model)
+
+
+def user_neighbors(bench):
+    with Executor(bench.threads) as executor:
+        training = _training(bench, executor)
+        with bench.clock():
+            return _predicted(bench, training.model("subspace"))
+
+
+def neighbor_inputs(bench, factors):
+    with Executor(bench.threads) as executor:
+        model = train_models(_log(bench, "all", RATING), Plan(("ials",), {"ials": {"factors": factors}}), executor)
+    counts = np.zeros((bench.shape[1], 5), np.float32)
+    np.add.at(counts, (bench.item, bench.rating.astype(np.int64) - 1), 1)
+    return {"unit": model.model().unit, "shares": counts / counts.sum(axis=1, keepdims=True)}
+
+
+def neighbors(bench, inputs, **settings):
+    with np.load(inputs) as stored:
+        unit, shares = stored["unit"], stored["shares"]
+    with Executor(bench.threads) as executor, bench.clock():
+        return {"neighbor": neighbors_by_factors(executor, unit, shares, KlAlsParams(**settings))["neighbor"]}
+
+
+@cache
+def _recommender(bench, factors):
+    users, items = (IdMap(map(str, range(size))) for size in bench.shape)
+    return fit(Events(_log(bench, "training", PLAIN), users, items), "ials", factors=factors, threads=bench.threads)
+
+
+def all_lists(bench, factors):
+    recommender = _recommender(bench, factors)
+    with bench.clock():
+        lists = recommender.recommend_all(LIST_LENGTH)
+    listed = np.full((bench.shape[0], LIST_LENGTH), -1)
+    listed[lists.user, lists.rank - 1] = lists.item
+    return {"users": np.arange(len(listed)), "listed": listed}
+
+
+def one_list(bench, factors):
+    recommender, users, rows = _recommender(bench, factors), bench.askers(), _histories(bench, "training", PLAIN)
+    histories = [list(map(str, rows.span(user, user + 1).column)) for user in users]
+    with bench.clock(per=len(users)):
+        lists = [recommender.recommend(n=LIST_LENGTH, events=history) for history in histories]
+    return {"users": users, "listed": np.array([[int(entry.item) for entry in each] for each in lists])}
+
+
+class _StageTimer(Executor):
+    """Stages that run side by side each count in full."""
+
+    def __init__(self, threads):
+        super().__init__(threads)
+        self.seconds = defaultdict(float)
+
+    def run(self, run):
+        start = perf_counter()
+        outputs = super().run(run)
+        self.seconds[run.label] += perf_counter() - start
+        return outputs
+
+
+def training(bench, models, redis_url=None, store=None, warming_up=False):
+    log = _log(bench, "all", RATING)
+    if bench.time is not None:
+        log.time[:] = bench.time
+    if warming_up:
+        log = log.take(log.user < log.n_users * _WARM_UP_EVENTS / len(log))
+    if redis_url:
+        from likewise.core.storage.model_store import ModelStore
+        from likewise.worker.executor import CeleryExecutor
+        from likewise.worker.fleet import Fleet
+
+        executor = CeleryExecutor(Fleet(redis_url, ModelStore(store)), f"jobs/{perf_counter()}")
+    else:
+        executor = _StageTimer(bench.threads)
+    with bench.clock(), executor:
+        arrays = train_models(log, Plan(tuple(models)), executor).arrays()
+    digests = [zlib.crc32(np.ascontiguousarray(array)) for array in arrays.values()]
+    return {"digests": np.array(digests), "stages": np.array(json.dumps({} if redis_url else executor.seconds))}
+
+
+def snapshot(bench, home):
+    from likewise.core.settings import load_settings
+    from likewise.core.storage import snapshot as snapshots
+    from likewise.core.storage.database import Database
+
+    settings = load_settings(home=Path(home))
+    with Database.open(settings) as database, bench.clock():
+        snapshots.snapshot(database, settings)
+    return {}

@@ -50,7 +50,7 @@ class ItemRows:
             "item": fields.ids("item", required=True),
             "group": fields.ids("group"),
             "hidden": _truth(fields, "hidden"),
-            "available": available.fill_null(stock) & stock.fill_null(available),
+            "available": available.fill_null(True) & stock.fill_null(True),
             **{role: _moments(fields, role) for role in ("available_from", "available_until")},
             **{
                 role: self._text(fields.raw(role))
@@ -66,26 +66,36 @@ class ItemRows:
             self._spelling.table.label(at): (chunk[key(at)].cast(pl.String) == "1").to_list() for at in self._flags
         }
 
-        def arguments() -> Iterator[dict[str, Any]]:
-            for at, row in enumerate(pl.DataFrame(own).iter_rows(named=True)):
-                given = {name: value for name, value in row.items() if value is not None}
-                named = [name for name, flag in flags.items() if flag[at] and name != "unknown"]
-                given["categories"] = self._categories(given.get("categories", "")) + named
-                attributes = {name: values[at] for name, values in others.items() if values[at] is not None}
-                packed = _unpacked(given.get("attributes", "{}"))
-                given["attributes"] = attributes | (
-                    _flat(packed) if isinstance(packed, dict) else {"attributes": packed}
-                )
-                if "vector" in given:
-                    given["vector"] = re.findall(r"[^\s,;|\[\]]+", given["vector"])
-                yield given
+        stated = {*self._columns, *(["available"] if "stock" in fields else [])}
+        rows = pl.DataFrame({role: values for role, values in own.items() if role in stated}).iter_rows(named=True)
+        arguments = (
+            self._arguments(
+                row,
+                {name: values[at] for name, values in others.items() if values[at] is not None},
+                [name for name, flag in flags.items() if flag[at] and name != "unknown"],
+            )
+            for at, row in enumerate(rows)
+        )
+        return arguments, fields.faults
 
-        return arguments(), fields.faults
+    def _arguments(self, row: dict[str, Any], attributes: dict[str, Any], flagged: list[str]) -> dict[str, Any]:
+        """Only the fields that the table has a column for, so that a table of stock alone changes nothing else."""
+        if row.get("hidden") is None:
+            row.pop("hidden", None)
+        if "categories" in row or self._flags:
+            row["categories"] = self._categories(row.get("categories") or "") + flagged
+        if row.get("vector"):
+            row["vector"] = re.findall(r"[^\s,;|\[\]]+", row["vector"])
+        packed = _unpacked(row.get("attributes") or "{}")
+        return row | {
+            "attributes": attributes | (_flat(packed) if isinstance(packed, dict) else {"attributes": packed})
+        }
 
     def _text(self, column: pl.Series) -> pl.Series:
         text = cells.as_text(column)
         text = cells.apply(text, cells.unescape) if self._spelling.table.escaped else text
-        return text.replace("", None)
+        # A filter for "café" should not depend on how the accent was stored.
+        return (text if self._spelling.table.is_export else text.str.normalize("NFC")).replace("", None)
 
     def _categories(self, text: str) -> list[Any]:
         listed = _unpacked(text)

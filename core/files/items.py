@@ -30,8 +30,8 @@ _SCHEMA = pl.Schema({name: pl.Boolean if name in ("hidden", "available") else pl
 class ItemStream:
     """Iterate over it once for lists of items; then `summary` is set.
 
-    An item's `model_fields_set` lacks `hidden` unless its row says so. An id can come again in a later list, and then
-    replaces the earlier item.
+    An item's `model_fields_set` has only what the table has a column for, and `hidden` only if its row says so. An id
+    can come again in a later list, and then replaces the earlier item.
     """
 
     def __init__(self, source: object, options: ReadOptions | None = None, on_progress: Progress | None = None) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -19,7 +19,7 @@ Record = tuple[int, dict[str, Any], str | None]
 
 
 def open_json(file: File, subject: Subject) -> Table:
-    first, _ = next(file.blocks())
+    first, _ = next(_blocks(file))
     read: Callable[[Sequence[int]], Chunks]
     if first.lstrip().startswith(b"["):
         form, place, records = "JSON", "object {}".format, _array(file)
@@ -39,6 +39,11 @@ def open_json(file: File, subject: Subject) -> Table:
     return Table(file.name, form, names, len(names), read, head, place, typed=True, sparse=True, nested=nested)
 
 
+def _blocks(file: File) -> Iterator[tuple[bytes, float]]:
+    for block, share in file.blocks():
+        yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block, share
+
+
 def _names(records: Sequence[Record], late_keys: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(chain(_keys(records), late_keys))) or [""]
 
@@ -48,7 +53,7 @@ def _keys(records: Sequence[Record]) -> Iterable[str]:
 
 
 def _all_keys(file: File) -> Iterable[str]:
-    return (name for block, _ in file.blocks() for name in _keys(_parse_lines(block.split(b"\n"), 1)))
+    return (name for block, _ in _blocks(file) for name in _keys(_parse_lines(block.split(b"\n"), 1)))
 
 
 def _array(file: File) -> list[Record]:
@@ -105,7 +110,7 @@ def _read_array(records: Sequence[Record], names: Sequence[str], columns: Sequen
 def _read_lines(file: File, names: Sequence[str], columns: Sequence[int]) -> Chunks:
     schema = {names[at]: pl.String for at in columns}
     line = 1
-    for block, share in file.blocks():
+    for block, share in _blocks(file):
         count = block.count(b"\n")
         try:
             frame = pl.read_ndjson(block, schema=schema)

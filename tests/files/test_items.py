@@ -11,7 +11,7 @@ from likewise.core.files.items import ItemStream, read_items, write_items
 def test_a_shop_export(saved):
     path = saved(
         "Products, May\n\nSKU;Name;Category;Price;Brand;Stock;Item group id;Zip;Size;Organic;Available from\n"
-        "007;Café;Home, Garden|Sale;1.299,50 €;Acme;3;g1;01234;M;TRUE;25.03.2024\n"
+        "007;Cafe\u0301;Home, Garden|Sale;1.299,50 €;Acme;3;g1;01234;M;TRUE;25.03.2024\n"
         "8;Tea;;4;;0;;12345;42;false;\n"
     )
     attributes = {"Price": 1299.5, "Brand": "Acme", "Zip": "01234", "Size": "M", "Organic": True}
@@ -99,3 +99,10 @@ def test_written_items_read_back_the_same(name):
     ]
     assert write_items(name, items) == 3
     assert read_items(name) == items
+
+
+def test_an_item_sets_only_the_fields_that_have_a_column(saved):
+    (stocked,) = read_items(saved("sku,stock\na,0\n"))
+    assert stocked.model_dump(exclude_unset=True) == {"item": "a", "available": False, "attributes": {}}
+    (cleared,) = read_items(saved("sku,group,category,hidden\na,,,\n"))
+    assert cleared.model_dump(exclude_unset=True) == {"item": "a", "group": None, "categories": (), "attributes": {}}

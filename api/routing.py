@@ -1,17 +1,20 @@
-"""A route is declared once. Its checks, its Flask view and its OpenAPI entry all come from that."""
+"""A route is declared once. Its checks, its view and its OpenAPI entry all come from that."""
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from random import getrandbits
 from typing import Any, TypeVar
+from wsgiref.types import StartResponse, WSGIEnvironment
 
-from flask import Flask, Request, Response, request
+from flask import Flask
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_json
-from werkzeug.exceptions import RequestEntityTooLarge, UnsupportedMediaType
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, UnsupportedMediaType
 from werkzeug.routing import BaseConverter
+from werkzeug.wsgi import get_content_length, get_path_info
 
 from likewise.api.access import Access
 from likewise.api.monitor import Monitor
@@ -27,6 +30,8 @@ PATH_PARAMETER = re.compile(r"\{(\w+)\}")
 NUMBER = "id"
 """The path parameter that is a number; any other is an id."""
 _NO_BODY = b"{}"
+_STATUS_LINES = {status.value: f"{status.value} {status.phrase}" for status in HTTPStatus}
+_View = Callable[[WSGIEnvironment, Mapping[str, str]], tuple[int, list[tuple[str, str]], bytes]]
 
 
 @dataclass(slots=True)
@@ -35,7 +40,7 @@ class Call:
 
     service: Service
     monitor: Monitor
-    request: Request
+    environ: WSGIEnvironment
     started: float
     request_id: str
     headers: dict[str, str]
@@ -44,7 +49,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Route:
-    """The handler gets the `Call`, the path's parameters, and `query` and `body` if they are declared."""
+    """The handler gets the `Call`, the path's parameters, and `query` and `body` if they are declared.
+
+    It returns what is to be sent as JSON, or the bytes themselves.
+    """
 
     method: str
     path: str
@@ -83,50 +91,69 @@ def new_request_id() -> str:
 
 
 def register(app: Flask, routes: list[Route], service: Service, access: Access, monitor: Monitor) -> None:
+    """The routes join the app's URL map, but are answered ahead of Flask's contexts, hooks and response objects.
+
+    They use none of those, which together cost as much as all the rest of a cached list.
+    """
     app.url_map.converters["text"] = _AnyText
     app.url_map.merge_slashes = False
+    views = {route.handler.__name__: _view(route, service, access, monitor) for route in routes}
     for route in routes:
-        rule, view = PATH_PARAMETER.sub(r"<text:\1>", route.path), _view(route, service, access, monitor)
-        app.add_url_rule(rule, route.handler.__name__, view, methods=[route.method], provide_automatic_options=False)
+        rule = PATH_PARAMETER.sub(r"<text:\1>", route.path)
+        app.add_url_rule(rule, route.handler.__name__, methods=[route.method], provide_automatic_options=False)
+    match, rest_of_app = app.url_map.bind("").match, app.wsgi_app
+
+    def dispatch(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        try:
+            endpoint, path = match(get_path_info(environ), environ["REQUEST_METHOD"])
+        except HTTPException:
+            return rest_of_app(environ, start_response)
+        if endpoint not in views:
+            return rest_of_app(environ, start_response)
+        status, headers, body = views[endpoint](environ, path)
+        start_response(_STATUS_LINES[status], headers)
+        return [b"" if environ["REQUEST_METHOD"] == "HEAD" else body]
+
+    app.wsgi_app = dispatch  # type: ignore[method-assign,assignment]
 
 
-def _view(route: Route, service: Service, access: Access, monitor: Monitor) -> Callable[..., Response]:
+def _view(route: Route, service: Service, access: Access, monitor: Monitor) -> _View:
     read_query = QueryReader(route.query or Strict)
     read_body = _body_reader(route) if route.body else None
     observe = monitor.observer(route.method, route.path)
 
-    def view(**path: str) -> Response:
-        incoming: Request = request._get_current_object()  # type: ignore[attr-defined]
-        call, environ = Call(service, monitor, incoming, time.perf_counter(), new_request_id(), {}), incoming.environ
+    def answer(call: Call, path: Mapping[str, str]) -> bytes:
+        if route.scope:
+            access.admit(call.environ.get("HTTP_AUTHORIZATION", ""), route.scope)
+        arguments = {name: _path_value(name, value) for name, value in path.items()}
         try:
-            if route.scope:
-                access.admit(environ.get("HTTP_AUTHORIZATION", ""), route.scope)
-            arguments = {name: _path_value(name, value) for name, value in path.items()}
-            try:
-                query = read_query(environ.get("QUERY_STRING", "") if route.scope else "")
-                if route.query:
-                    arguments["query"] = query
-                if read_body:
-                    call.raw_body = _raw_body(incoming, service.settings.max_body_bytes)
-                    arguments["body"] = read_body(call.raw_body)
-            except ValidationError as error:
-                raise first_fault(error) from None
-            response = _response(route.handler(call, **arguments), route.status)
-            for name, value in call.headers.items():
-                response.headers.add(name, value)
+            query = read_query(call.environ.get("QUERY_STRING", "") if route.scope else "")
+            if route.query:
+                arguments["query"] = query
+            if read_body:
+                call.raw_body = _raw_body(call.environ, service.settings.max_body_bytes)
+                arguments["body"] = read_body(call.raw_body)
+        except ValidationError as error:
+            raise first_fault(error) from None
+        result = route.handler(call, **arguments)
+        if result is None:
+            return b""
+        body = result if isinstance(result, bytes) else to_json(result)
+        call.headers.setdefault("Content-Type", "application/json")
+        call.headers["Content-Length"] = str(len(body))
+        return body
+
+    def view(environ: WSGIEnvironment, path: Mapping[str, str]) -> tuple[int, list[tuple[str, str]], bytes]:
+        call = Call(service, monitor, environ, time.perf_counter(), new_request_id(), {})
+        try:
+            status, body = route.status, answer(call, path)
         except Exception as error:
-            response = problem_response(error, call.request_id)
-        response.headers.add("X-Request-Id", call.request_id)
-        observe(response.status_code, time.perf_counter() - call.started, call.request_id)
-        return response
+            problem = problem_response(error, call.request_id)
+            status, body, call.headers = problem.status_code, problem.data, dict(problem.headers)
+        observe(status, time.perf_counter() - call.started, call.request_id)
+        return status, [*call.headers.items(), ("X-Request-Id", call.request_id)], body
 
     return view
-
-
-def _response(result: Any, status: int) -> Response:
-    if isinstance(result, Response):
-        return result
-    return Response(b"" if result is None else to_json(result), status, content_type="application/json")
 
 
 def _path_value(name: str, text: str) -> Any:
@@ -151,11 +178,10 @@ def _body_reader(route: Route) -> Callable[[bytes], Any]:
     return read
 
 
-def _raw_body(incoming: Request, limit: int) -> bytes:
-    environ = incoming.environ
+def _raw_body(environ: WSGIEnvironment, limit: int) -> bytes:
     if environ.get("HTTP_CONTENT_ENCODING", "identity").lower() != "identity":
         raise UnsupportedMediaType("a compressed body is not accepted; send plain JSON")
-    length = incoming.content_length
+    length = get_content_length(environ)
     # With no length stated the body is chunked, and the server ends the stream.
     raw: bytes = (
         b"" if length and length > limit else environ["wsgi.input"].read(limit + 1 if length is None else length)

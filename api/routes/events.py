@@ -92,7 +92,7 @@ class Imports(BaseModel):
 )
 def add_events(call: Call, body: NewEvent | list[NewEvent]) -> dict[str, int]:
     """Store one event or an array, all or nothing. The answer comes once they are on disk."""
-    key = call.request.environ.get("HTTP_IDEMPOTENCY_KEY")
+    key = call.environ.get("HTTP_IDEMPOTENCY_KEY")
     accepted, duplicates = call.service.intake.add(
         body, (_digest(key.encode()), _digest(call.raw_body)) if key else None
     )

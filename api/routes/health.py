@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from flask import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 
@@ -39,6 +38,7 @@ def readiness(call: Call) -> Readiness:
 
 
 @routes.add("GET", "/metrics", READ, returns=str)
-def metrics(call: Call) -> Response:
+def metrics(call: Call) -> bytes:
     """Metrics for Prometheus."""
-    return Response(call.monitor.exposition(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+    call.headers["Content-Type"] = CONTENT_TYPE_PLAIN_0_0_4
+    return call.monitor.exposition()

@@ -1,5 +1,6 @@
 """The catalogue."""
 
+import operator
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
@@ -42,7 +43,7 @@ class ItemQuery(Strict):
 
 
 class KnownItem(Item):
-    absent: bool = Field(description="The last `import --items --sync` left it out, so no list has it.")
+    absent: bool = Field(False, exclude_if=operator.not_, description="The last `import --items --sync` left it out.")
 
 
 class Items(BaseModel):

@@ -3,7 +3,6 @@
 import time
 from functools import lru_cache
 
-from flask import Response
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
@@ -45,13 +44,13 @@ class UserLists(BaseModel):
 
 
 @routes.add("GET", "/v1/users/{user}/recommendations", READ, query=ListRequest, returns=ItemList)
-def recommendations(call: Call, user: str, query: ListRequest) -> Response:
+def recommendations(call: Call, user: str, query: ListRequest) -> bytes:
     """A user's list."""
     return _respond(call, query, call.service.lists.for_user(user, query))
 
 
 @routes.add("POST", "/v1/recommendations", READ, body=UserRequest, returns=ItemList | UserLists)
-def recommend(call: Call, body: UserRequest) -> Response:
+def recommend(call: Call, body: UserRequest) -> bytes:
     """A list for a user, for a guest's or a cart's events, or for both; or lists for many users."""
     lists = call.service.lists
     if body.users is None:
@@ -66,34 +65,35 @@ def recommend(call: Call, body: UserRequest) -> Response:
         page = lists.for_user(user, body, body.events)
         parts.append(b'{"user":%b,%b' % (to_json(user), _counted(call, body, page, started)[0][1:]))
         cached &= page.cached
-    return _json(b'{"lists":[%b]}' % b",".join(parts), cached)
+    return _marked(call, b'{"lists":[%b]}' % b",".join(parts), cached)
 
 
 @routes.add("GET", "/v1/items/{item}/similar", READ, query=ListRequest, returns=ItemList)
-def similar(call: Call, item: str, query: ListRequest) -> Response:
+def similar(call: Call, item: str, query: ListRequest) -> bytes:
     """Items that are like this one."""
     return _respond(call, query, call.service.lists.similar(item, query))
 
 
 @routes.add("GET", "/v1/items/{item}/together", READ, query=ListRequest, returns=ItemList)
-def together(call: Call, item: str, query: ListRequest) -> Response:
+def together(call: Call, item: str, query: ListRequest) -> bytes:
     """Items that are bought with this one: in one basket, or else close in time."""
     return _respond(call, query, call.service.lists.together(item, query))
 
 
 @routes.add("GET", "/v1/popular", READ, query=PopularRequest, returns=ItemList)
-def popular(call: Call, query: PopularRequest) -> Response:
+def popular(call: Call, query: PopularRequest) -> bytes:
     """The most popular items, of all time or of a window."""
     return _respond(call, query, call.service.lists.popular(query))
 
 
-def _respond(call: Call, request: ListRequest, page: Page) -> Response:
+def _respond(call: Call, request: ListRequest, page: Page) -> bytes:
     body, call.request_id = _counted(call, request, page, call.started)
-    return _json(body, page.cached)
+    return _marked(call, body, page.cached)
 
 
-def _json(body: bytes, cached: bool) -> Response:
-    return Response(body, headers=[("X-Cache", "hit" if cached else "miss")], content_type="application/json")
+def _marked(call: Call, body: bytes, cached: bool) -> bytes:
+    call.headers["X-Cache"] = "hit" if cached else "miss"
+    return body
 
 
 def _counted(call: Call, request: ListRequest, page: Page, started: float) -> tuple[bytes, str]:

@@ -7,7 +7,8 @@ from collections.abc import Hashable
 from hashlib import blake2b
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-_HEAD = struct.Struct("<16sqdd")
+_DIGEST = 16
+_TERMS = struct.Struct("<qdd")
 V = TypeVar("V")
 
 
@@ -46,15 +47,16 @@ class Slot(NamedTuple):
     """Says how far live counts had got. An entry with other counts lasts for its grace."""
 
     def entry(self, payload: bytes, grace_ends: float, expires: float) -> bytes:
-        return _HEAD.pack(self._digest(), self.counts, grace_ends, expires) + payload
+        body = _TERMS.pack(self.counts, grace_ends, expires) + payload
+        return self._digest(body) + body
 
     def head(self, entry: bytes | None, now: float) -> bytes | None:
         """The start of an entry that is still good, which no other entry has. Its payload follows."""
-        if entry is None or len(entry) < _HEAD.size:
+        if entry is None or entry[:_DIGEST] != self._digest(entry[_DIGEST:]):
             return None
-        digest, counts, grace_ends, expires = _HEAD.unpack_from(entry)
-        good = digest == self._digest() and now < (expires if counts == self.counts else grace_ends)
-        return entry[: _HEAD.size] if good else None
+        counts, grace_ends, expires = _TERMS.unpack_from(entry, _DIGEST)
+        return entry[: _DIGEST + _TERMS.size] if now < (expires if counts == self.counts else grace_ends) else None
 
-    def _digest(self) -> bytes:
-        return blake2b(f"{self.subject} {self.name} {self.basis}".encode(), digest_size=16).digest()
+    def _digest(self, body: bytes) -> bytes:
+        """The basis holds a secret, so whoever can write to Redis still cannot hand indexes to the kernels."""
+        return blake2b(f"{self.subject} {self.name} {self.basis}\n".encode() + body, digest_size=_DIGEST).digest()

@@ -35,4 +35,6 @@ class Mirror:
             catalogue.update(
                 Change(row.key, row.id, row.parsed(), not (row.deleted or row.is_absent(now.synced))) for row in rows
             )
+            if len(catalogue) < now.next_item:  # a version may have a column for a key whose row has gone
+                catalogue.update([Change(now.next_item - 1, "", listed=False)])
             self._revision = now.catalogue_revision

@@ -3,7 +3,9 @@
 import logging
 import threading
 import time
+import zlib
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -50,6 +52,14 @@ class Served:
     @property
     def id(self) -> int | None:
         return self.version.id if self.version else None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """More than the id, which a restored database may give out again."""
+        if self.version is None:
+            return ""
+        arrays = self.version.column_of_item, self.version.user_keys, self.version.models.popularity
+        return f"{self.id} {[zlib.crc32(array.tobytes()) for array in arrays]}"
 
     def member(self, user: KnownUser | None) -> int:
         """The user's row in the training."""

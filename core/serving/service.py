@@ -14,7 +14,7 @@ from likewise.core.serving.insight import Insight
 from likewise.core.serving.intake import Intake
 from likewise.core.serving.lists import Lists
 from likewise.core.serving.rankers import Rankers
-from likewise.core.serving.sources import Sources, user_subject
+from likewise.core.serving.sources import Sources, subject_of
 from likewise.core.serving.traffic_log import TrafficLog
 from likewise.core.storage import deleting
 from likewise.core.storage.database import Database
@@ -65,7 +65,7 @@ class Service:
 
     def _drop_lists(self, user_key: int | None) -> None:
         if self.cache and user_key is not None:
-            self.cache.drop(user_subject(current_state(self.database).token, user_key))
+            self.cache.drop(subject_of(current_state(self.database), "user", user_key))
 
     def close(self) -> None:
         if self._closed.is_set():

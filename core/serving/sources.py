@@ -66,9 +66,9 @@ class _Counted(NamedTuple):
     found: Candidates
 
 
-def user_subject(token: str, key: int | None) -> str:
-    """Unknown users share one. No id gets into the cache."""
-    return f"likewise:{token[:8]}:user:{key}"
+def subject_of(state: State, kind: str, key: object = "") -> str:
+    """By key, so that no id gets into the cache. Unknown users share one subject."""
+    return f"likewise:{state.token[:8]}:{kind}:{key}"
 
 
 class Sources:
@@ -95,7 +95,7 @@ class Sources:
         if events or not at.is_first_page:
             return Source(None, score)
         basis = f"{self._basis(at)} {served.masked} {user and user.revision}"
-        subject = user_subject(at.state.token, user.key if user else None)
+        subject = subject_of(at.state, "user", user.key if user else None)
         if not self._logs.is_large(user):
             return Source(Slot(subject, name, basis, counts), score)
         # What a long history leaves out is settled when it is read.
@@ -115,7 +115,9 @@ class Sources:
 
         name = ranker.model(at.model).name if ranker.models else FALLBACK
         basis = f"{self._basis(at)} {keys} {is_new}"
-        return Source(Slot(self._item_subject(at, keys), name, basis, at.state.accepted if is_new else 0), score)
+        return Source(
+            Slot(subject_of(at.state, "item", keys[0]), name, basis, at.state.accepted if is_new else 0), score
+        )
 
     def together(self, at: Moment, item: str) -> Source:
         if at.model:
@@ -130,18 +132,17 @@ class Sources:
             return ranker.for_together(item, log, rows.extra[0].astype(np.int32)), staleness(len(log))
 
         basis = f"{self._basis(at)} {keys} {variants}"
-        return Source(Slot(self._item_subject(at, keys), "together", basis, at.state.accepted), score)
+        return Source(Slot(subject_of(at.state, "item", keys[0]), "together", basis, at.state.accepted), score)
 
     def popular(self, at: Moment, window: timedelta | None) -> Source:
         name, counts, grace = self._model(at, at.model or FALLBACK)
-        subject = f"likewise:{at.state.token[:8]}:popular"
         if window is None:
-            slot = Slot(subject, name, self._basis(at), counts)
+            slot = Slot(subject_of(at.state, "popular"), name, self._basis(at), counts)
             return Source(slot, lambda: (at.served.ranker.for_popular(model=name), grace))
         if name != FALLBACK:
             raise InputError("window: `trending` lets events fade instead; give one or the other", field="window")
         seconds = window.total_seconds()
-        slot = Slot(f"{subject}:{seconds}", name, self._basis(at), at.state.accepted)
+        slot = Slot(subject_of(at.state, "window", seconds), name, self._basis(at), at.state.accepted)
         return Source(slot, lambda: self._in_window(at, seconds), _window_lifetime(seconds))
 
     def _in_window(self, at: Moment, seconds: float) -> tuple[Candidates, float]:
@@ -168,11 +169,7 @@ class Sources:
         return model.name, served.watched, _LIVE_GRACE_SECONDS if model.personal else served.lag
 
     def _basis(self, at: Moment) -> str:
-        version = at.served.version
-        return f"{self._setup} {version and (version.id, version.models.n_users)} {at.state.epoch}"
-
-    def _item_subject(self, at: Moment, keys: list[int]) -> str:
-        return f"likewise:{at.state.token[:8]}:item:{keys[0]}"
+        return f"{at.state.token} {self._setup} {at.served.fingerprint} {at.state.epoch}"
 
 
 def _window_lifetime(seconds: float) -> float:

@@ -9,6 +9,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     FromClause,
+    Integer,
     Select,
     and_,
     case,
@@ -24,7 +25,7 @@ from likewise.core.arrays import Array, Doubles, Floats, Ints, Longs
 from likewise.core.data.event_types import EventTypes
 from likewise.core.data.events import NO_TIME, EventLog
 from likewise.core.data.scale import Scale
-from likewise.core.storage.statements import Statement, among, joined, listed, whole
+from likewise.core.storage.statements import Statement, among, element_of, joined, listed, whole
 from likewise.core.storage.tables import LOADING, SETTLING, USERS_PER_BLOCK, events, imports, users
 
 RECENT_SECONDS = 90 * 86_400
@@ -50,7 +51,9 @@ LIVE = and_(PUBLISHED, or_(~exists().where(imports.c.state == SETTLING), ~REPLAC
 
 IN_RANGE = events.c.user_key.between(whole("first"), whole("last"))
 BLOCK = events.c.user_key.op("/")(literal_column(str(USERS_PER_BLOCK)))
-OF_ITEMS = among(BLOCK, "blocks"), among(events.c.item_key, "items")
+# Adding zero drops the cast's affinity, with which SQLite would not use an index on an expression.
+_blocks = select(cast(element_of("blocks"), Integer) + literal_column("0"))
+OF_ITEMS = BLOCK.self_group().in_(_blocks), among(events.c.item_key, "items")
 ROW_COLUMNS = events.c["user_key", "item_key", "type_key", "value", "time", "arrival"]
 _USER_SIZES = Statement(select(users.c.key, users.c.written).order_by(users.c.key))
 _MILLION, _LARGEST_VALUE = 1e6, 9e12

@@ -84,7 +84,7 @@ def element_of(name: str) -> ColumnElement[Any]:
 
 
 def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
-    return column.self_group().in_(select(cast(element_of(name), column.type)))
+    return column.in_(select(cast(element_of(name), column.type)))
 
 
 def listed(values: Iterable[Any]) -> str:

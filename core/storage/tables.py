@@ -24,7 +24,7 @@ LOADING, SETTLING, DONE = "loading", "settling", "done"
 state = Table(
     "state",
     metadata,
-    Column("token", Text, primary_key=True),  # tells this database's cache entries from another's
+    Column("token", Text, primary_key=True),  # a secret that signs cursors and cache entries
     Column("active_version", Integer),
     Column("epoch", BigInteger, nullable=False),  # changes with each import
     Column("catalogue_revision", BigInteger, nullable=False),

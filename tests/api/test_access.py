@@ -90,8 +90,11 @@ def test_real_processes_share_their_metrics_and_log_request_ids_but_no_secrets()
             text = service.request("GET", "/metrics").text
             samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
             assert sum(sample.value for sample in samples if sample.name == "likewise_lists_total") == 40
+        pages.append(service.get("/v1/users/jane/recommendations"))
         service.stop()
         log = service.log()
+        with Site(service.folder / "home") as site:  # stopping has stored the last counts
+            assert site.get("/v1/outcomes")["outcomes"][0]["lists"] == 41
     logged = {json.loads(line).get("request_id") for line in log.splitlines()}
     assert {page["request_id"] for page in pages} <= logged
     assert not any(secret in log + text for secret in ("jane", API_KEY))

@@ -24,6 +24,8 @@ def test_put_replaces_and_patch_changes_only_what_it_names(site):
     found = stored(site, "a")
     assert (found["title"], found["categories"], found["attributes"]) == (None, ["x"], {"price": 4, "brand": "b"})
     assert found["available_until"] == "2999-01-01T00:00:00Z"
+    site.ok("PUT", "/v1/items/a", found)
+    assert stored(site, "a") == found
     site.ok("PUT", "/v1/items/a", {"title": "B"})
     assert (stored(site, "a")["title"], stored(site, "a")["attributes"]) == ("B", {})
 

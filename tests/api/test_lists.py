@@ -187,3 +187,13 @@ def test_trainings_are_queued_merged_and_cancelled(site):
     assert [each["cold"] for each in site.get("/v1/trainings")["trainings"]] == [True]
     for unknown in ("7", "x", "9" * 18, "9" * 30):
         site.refusal(404, "GET", f"/v1/trainings/{unknown}")
+
+
+def test_a_version_outlives_the_items_whose_events_were_deleted(tmp_path):
+    with Site(tmp_path, models="ials") as site:
+        site.send([{"user": f"u{n}", "item": f"i{(n + k) % 9}", "type": "like"} for n in range(60) for k in range(2)])
+        site.send([{"user": "bot", "item": f"spam {n}", "type": "view"} for n in range(50)])
+        site.train()
+        site.ok("DELETE", "/v1/events", type="view")
+    with Site(tmp_path) as site:
+        assert sorted(site.recommended("u0", n=100, explore=0.5)) == [f"i{n}" for n in range(2, 9)]

@@ -8,9 +8,10 @@ from alembic.migration import MigrationContext
 from sqlalchemy import create_engine
 
 from likewise.core.errors import InputError, UnavailableError
-from likewise.core.storage import keys
+from likewise.core.storage import events, history, keys
 from likewise.core.storage.database import Database, parse_url
 from likewise.core.storage.state import current_state, read_state
+from likewise.core.storage.statements import Statement
 from likewise.core.storage.tables import state
 from likewise.core.storage.training_tables import versions
 from tests.support.services import free_port
@@ -88,3 +89,15 @@ def test_a_full_disk_is_an_outage(tmp_path):
             connection.exec_driver_sql("PRAGMA max_page_count = 1")
             keys.add_items(connection, [str(n) for n in range(5000)])
         assert current_state(database).next_item == 0
+
+
+def test_no_read_of_a_request_scans_the_events(tmp_path):
+    statements = {name: value for module in (history, events) for name, value in vars(module).items()}
+    with Database.at(parse_url(f"sqlite:///{tmp_path}/db")) as database, database.read() as connection:
+        scanning = set()
+        for name, statement in statements.items():
+            if isinstance(statement, Statement):
+                sql, parameters = statement.bound(True, {})
+                plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", tuple(parameters))
+                scanning |= {name for *_, step in plan if step.startswith(("SCAN events", "SCAN later"))}
+    assert scanning == {"_SAMPLE"}  # which stops at its limit

@@ -31,7 +31,7 @@ def upgrade() -> None:
         sa.Column("scale_low", sa.Double),
         sa.Column("scale_high", sa.Double),
     )
-    op.bulk_insert(state, [{"token": secrets.token_hex(8), "synced": False, **dict.fromkeys(big + small, 0)}])
+    op.bulk_insert(state, [{"token": secrets.token_hex(20), "synced": False, **dict.fromkeys(big + small, 0)}])
 
     op.create_table(
         "users",

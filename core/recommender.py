@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from likewise.core.arrays import Floats, Ints, Longs
-from likewise.core.data.event_types import IMPRESSION, EventTypes
+from likewise.core.data.event_types import IMPRESSION
 from likewise.core.data.events import EventLog, Events
 from likewise.core.data.histories import Histories
 from likewise.core.data.ids import UNKNOWN, IdMap, as_id
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from likewise.core.ranking.explain import Explanation
 
 Id = str | int
-_LOG_FIELDS = ("user", "item", "kind", "value", "time")
 
 
 class Recommendation(NamedTuple):
@@ -92,19 +91,9 @@ def fit(
 
 def load(folder: str | Path, threads: int | None = None) -> "Recommender":
     """What `Recommender.save` wrote."""
-    from likewise.core.storage.model_store import ModelStore
+    from likewise.core.ranking.saving import Saved
 
-    bundle = ModelStore(folder).load()
-    saved, arrays = bundle.manifest, {name: np.asarray(array) for name, array in bundle.arrays.items()}
-    if "recommender" not in saved:
-        raise InputError(f"{folder} was not written by Recommender.save")
-    models = ModelSet.restore(saved["recommender"], arrays)
-    users, items = IdMap(saved["users"]), IdMap(saved["items"])
-    meanings = models.scale, EventTypes(dict(saved["weights"]))
-    user, item, kind, value, moment = (arrays[f"events.{name}"] for name in _LOG_FIELDS)
-    log = EventLog(user, item, kind, value, moment, len(users), len(items), *meanings)
-    events = Events(log, users, items, arrays.get("events.basket"))
-    return Recommender(events, models, arrays["column_of_item"], given.item_records(saved["records"]), threads)
+    return Recommender(*Saved.read(folder), threads)
 
 
 class Recommender:
@@ -231,19 +220,9 @@ class Recommender:
 
     def save(self, folder: str | Path) -> None:
         """As arrays and a JSON manifest. They hold the users' ids and events."""
-        from likewise.core.storage.model_store import ModelStore
+        from likewise.core.ranking.saving import Saved
 
-        log, basket = self._events.log, self._events.basket
-        arrays = {f"events.{name}": getattr(log, name) for name in _LOG_FIELDS}
-        arrays |= {"column_of_item": self._column_of_item} | ({} if basket is None else {"events.basket": basket})
-        manifest = {
-            "recommender": self.models.manifest(),
-            "users": self.users.ids,
-            "items": self._events.items.ids,
-            "weights": list(log.types.custom_weights.items()),
-            "records": [record.model_dump(mode="json", exclude_defaults=True) for record in self._records.values()],
-        }
-        ModelStore(folder).save(manifest, self.models.arrays() | arrays)
+        Saved(self._events, self.models, self._column_of_item, list(self._records.values())).write(folder)
 
     @cached_property
     def _ranker(self) -> Ranker:

@@ -13,8 +13,10 @@ from likewise.core.data.ids import UNKNOWN
 from likewise.core.data.item import CATEGORY, ItemRecord, Scalar
 from likewise.core.kernels.catalogue import HEADER, Rows, compact_rows, store_rows
 
-WORDS = 0
-"""The field of the words of titles and of longer texts."""
+CATEGORIES = 0
+"""The number of their field."""
+_WORDS = ""
+"""The field of the words of titles and of longer texts; no attribute can have this name."""
 _MAX_WORDS = 100
 _SENTENCE_LENGTH = 40
 # Chinese and Japanese have no spaces, so each pair of neighbouring characters counts as a word.
@@ -44,7 +46,7 @@ class Features:
         self.rows = Rows(np.zeros(0, np.int64), np.zeros(HEADER, np.int32), no_terms, np.zeros(0), no_terms)
         self.revision = 0
         self._used = HEADER
-        self._fields = {"": WORDS}
+        self._fields = {CATEGORY: CATEGORIES}
         self._terms: list[dict[str, int]] = [{}]
         self._term_field, self._term_number = array("i"), array("d")
 
@@ -89,7 +91,7 @@ class Features:
                 if len(text) >= _SENTENCE_LENGTH and " " in text:
                     prose.append(text)
         found = dict.fromkeys(pair or word for pair, word in _WORD.findall(" ".join(prose).casefold()))
-        words = [self._term("", word) for word in islice(found, _MAX_WORDS)]
+        words = [self._term(_WORDS, word) for word in islice(found, _MAX_WORDS)]
         values = sorted(set(values))
         length = math.hypot(*record.vector) if record.vector else 0
         vector = (np.array(record.vector) / length).astype(np.float32).tobytes() if length else b""

@@ -7,14 +7,15 @@ import numpy as np
 from likewise.core.arrays import Floats, Ints
 from likewise.core.data.catalogue import View
 from likewise.core.data.events import EventLog
-from likewise.core.data.features import WORDS
+from likewise.core.data.features import CATEGORIES
 from likewise.core.data.histories import Histories
 from likewise.core.kernels import content as kernels
 from likewise.core.ranking.columns import Columns
 
 USUAL_TRUST = 0.7
 """How much likelier a user is to want an item, for each standard deviation of likeness to their history."""
-_WORD_WEIGHT = 0.5
+# Categories are meant to say what an item is. A date or a word that two items share is often chance.
+_OTHER_TERM_WEIGHT = 0.5
 _TASTE_EVENTS, _DISLIKE = 200, -0.25
 _REFERENCE_ITEMS, _MAX_LIFT, _MIN_SPREAD = 64, 20, 0.01
 _APPEAL_ITEMS, _APPEAL_SHRINKAGE = 20_000, 10.0
@@ -39,7 +40,7 @@ class Content:
         described = np.flatnonzero(view.rows.start).astype(np.int32)
         holders = view.rows.term_items
         rarity = np.log1p(len(described) / np.maximum(holders, 1)) * (holders > 1)
-        self._weight = (rarity * np.where(view.rows.term_field == WORDS, _WORD_WEIGHT, 1)).astype(np.float32)
+        self._weight = (rarity * np.where(view.rows.term_field == CATEGORIES, 1, _OTHER_TERM_WEIGHT)).astype(np.float32)
         self._reference = _spread_over(described, _REFERENCE_ITEMS)
         self.exists = len(described) > 0
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from likewise.core.errors import ConflictError, NotFoundError
 from likewise.core.models.base import Model
 from likewise.core.models.popular import popularity
 from likewise.core.models.registry import FALLBACK
-from likewise.core.models.trending import TrendingParams
+from likewise.core.models.trending import Trending
 from likewise.core.ranking import scoring, warming
 from likewise.core.ranking.candidates import NO_EVENTS, NO_KEYS, NO_VALUES, Candidates, Question, Sorted
 from likewise.core.ranking.columns import Columns, Places
@@ -57,7 +57,7 @@ class Ranker:
         self.columns = Columns(models, column_of_item)
         view = catalogue.view
         places, content = Places(self.columns, view.shelf), Content(view)
-        self._pulse = Pulse(NO_EVENTS, 0.0, TrendingParams(), self.columns, places, content)
+        self._pulse = Pulse(NO_EVENTS, 0.0, None, self.columns, places, content)
         self._newcomers = Newcomers(self.columns, places, content, self._pulse)
         self._watches = 0
 
@@ -65,8 +65,7 @@ class Ranker:
         """Take live counts from everyone's recent events."""
         trending = self.models.models.get("trending") if self.models else None
         new = self.newcomers(self.catalogue.view)
-        params = trending.params if trending else TrendingParams()
-        self._pulse = Pulse(recent, now, params, self.columns, new.places, new.content)
+        self._pulse = Pulse(recent, now, cast("Trending | None", trending), self.columns, new.places, new.content)
         self._watches += 1
 
     def stamp(self, now: float) -> tuple[int, int, int]:

@@ -25,19 +25,21 @@ CONTENT = "content"
 _HALF_TRUST = 2
 
 
-def as_row(standing: EventLog, member: int, new: Newcomers) -> Histories:
+def as_row(standing: EventLog, member: int, new: Newcomers, personal: bool = True) -> Histories:
     log = standing
     columns = new.places.column.take(log.item)
     mapped = EventLog(log.user, columns, log.kind, log.value, log.time, 1, len(new.columns), log.scale, log.types)
     row = Histories.of(mapped, np.array([member], np.int32))
-    return replace(row, live=new.pulse.live) if new.pulse.live.now else row
+    live = new.pulse.steady if personal else new.pulse.live
+    return replace(row, live=live) if live.now else row
 
 
 def of_history(question: Question, model: Model[Any], new: Newcomers) -> Candidates:
-    row = as_row(question.history, question.member, new)
+    row = as_row(question.history, question.member, new, model.personal)
     if model.personal and not len(row.column) and (taste := new.content.taste(question.history)):
         items = _first_items(new)
-        scores = new.pulse.heat.votes * new.content.lift(taste, items, new.pulse.trust)
+        # Content is all that is personal here, so it counts twice against popularity.
+        scores = new.pulse.heat.votes * np.square(new.content.lift(taste, items, new.pulse.trust))
         scores[scores <= 0] = NO_SCORE
         return Candidates(question, CONTENT, True, scores=scores, popularity=new.columns.popularity)
     scores = model.score(row)[0]

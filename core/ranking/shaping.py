@@ -60,7 +60,7 @@ class Shaper:
         boosts, shelf = self.options.boosts, self.lineup.sieve.view.shelf
         most = math.prod(boost.factor for boost in boosts if boost.factor > 1)
         order = self.lineup.first(int(min(depth * most, shelf.size + 1)))
-        if self.options.explore and self.lineup.found.question.kind == "user":
+        if self.options.explore and self.options.candidates is None and self.lineup.found.question.kind == "user":
             order = self._explored(order)
         order = order._replace(score=np.minimum.accumulate(order.score))
         if not (boosts or self.fatigue):

@@ -4,7 +4,7 @@ import pytest
 from likewise.core.data.catalogue import Catalogue, Change
 from likewise.core.ranking.options import ListOptions
 from likewise.core.ranking.ranker import Ranker
-from tests.support.ranking_site import CATEGORIES, FAN, N_ITEMS, NOW, Site, events, history, log_of, models
+from tests.support.ranking_site import CATEGORIES, DAY, FAN, N_ITEMS, NOW, Site, events, history, log_of, models
 
 
 def likes(counts):
@@ -75,6 +75,16 @@ def test_one_visitor_does_not_put_a_new_item_on_top_of_a_quiet_site():
     new = site.add()
     site.ranker.watch(likes({new: 1}), NOW)
     assert new not in site.recommend().key
+
+
+def test_the_first_events_after_a_long_pause_do_not_set_everyones_trend():
+    site, later = Site("auto"), NOW + 5000 * DAY
+    site.ranker.watch(log_of(events()), NOW)
+    before = site.recommend(n=1000).key
+    site.ranker.watch(log_of([*events(), (0, before[-1], 5, later)]), later)
+    assert len(set(site.recommend().key) & set(before[:10])) >= 9
+    assert site.recommend(n=1000).key.index(before[-1]) > 50
+    assert site.ranker.rank(site.ranker.for_popular(model="trending"), ListOptions()).key[0] == before[-1]
 
 
 def test_content_is_trusted_only_where_it_foretells_what_users_choose():

@@ -102,7 +102,7 @@ def test_exploration_takes_its_share_for_little_known_items_by_seed(site):
     assert (models().audience[explored] < 5).all()
     assert len(set(explored)) > 15
     assert lists[7] == site.recommend(n=21, explore=0.05, seed=7)
-    assert "explore" not in site.recommend(n=100).source
+    assert "explore" not in site.recommend(n=100).source + site.recommend(candidates=range(400), explore=1).source
 
 
 def test_a_split_group_lists_and_hides_its_items_apart():

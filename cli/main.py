@@ -13,6 +13,8 @@ _COMMANDS = {
     "versions": "List the model versions, or roll back to one.",
     "recommend": "Print one user's list.",
     "export": "Write the stored events, or the catalogue, to a file.",
+    "backup": "Copy the database and the model versions into a folder.",
+    "restore": "Load a backup, also into another kind of database.",
     "batch": "Turn a file of events into a file of lists, with no services.",
     "evaluate": "Measure how well the models do on a file of events.",
     "doctor": "Check the service and say how to fix what is wrong.",

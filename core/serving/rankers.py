@@ -11,7 +11,7 @@ import numpy as np
 
 from likewise.core.data.events import NO_TIME
 from likewise.core.data.ids import UNKNOWN
-from likewise.core.errors import LikewiseError, NotFoundError
+from likewise.core.errors import LikewiseError, NotFoundError, UnavailableError
 from likewise.core.ranking.ranker import Ranker
 from likewise.core.serving.cursor import ExpiredError
 from likewise.core.serving.event_logs import Logs
@@ -26,6 +26,10 @@ _SWITCH_SECONDS, _FIRST_SECONDS, _RETRY_SECONDS = 5, 45, 5
 _IDLE_SECONDS = 120
 _EXACT_EVENTS, _STALEST_SECONDS = 2_000, 25
 _log = logging.getLogger(__name__)
+
+
+class RestoredError(UnavailableError):
+    """The database holds other contents, in which keys and version ids may mean other things."""
 
 
 def staleness(n_events: int) -> float:
@@ -80,7 +84,7 @@ class _Loading:
 class Rankers:
     def __init__(self, database: Database, versions: Versions, logs: Logs, warm: bool) -> None:
         self._database, self._versions, self._logs, self._warm = database, versions, logs, warm
-        self._mirror = Mirror(database)
+        self._mirror, self._token = Mirror(database), current_state(database).token
         self.catalogue = self._mirror.catalogue
         self.last = self._untrained = Served(Ranker(self.catalogue))
         """What served the latest request; all there is while the database is away."""
@@ -93,14 +97,14 @@ class Rankers:
 
     def current(self, state: State) -> Served:
         """The live version. While that loads slowly or not at all, the one before it."""
-        self._mirror.follow(state)
+        self._follow(state)
         self.last = served = self._loaded.get(state.active_version) or self._while_loading(state)
         if served.erasures < state.erasures:
             self._mask(served, state)
         return served
 
     def pinned(self, state: State, version: int | None) -> Served:
-        self._mirror.follow(state)
+        self._follow(state)
         if not (served := self._loaded.get(version)):
             assert version is not None
             with self._loading_pinned:
@@ -132,6 +136,11 @@ class Rankers:
         for version, old in list(self._loaded.items()):
             if version and now - old.used_at > _IDLE_SECONDS:
                 del self._loaded[version]
+
+    def _follow(self, state: State) -> None:
+        if state.token != self._token:
+            raise RestoredError("the database was just restored, and this process is reading it anew")
+        self._mirror.follow(state)
 
     def _while_loading(self, state: State) -> Served:
         """A request waits a little, so that the list after a training or a roll-back is from the right version."""
@@ -168,7 +177,7 @@ class Rankers:
     def _load(self, number: int) -> Served:
         version = self._versions.load(number)
         state = current_state(self._database)
-        self._mirror.follow(state)
+        self._follow(state)
         served = Served(Ranker(self.catalogue, version.models, version.column_of_item), version)
         self._mask(served, state)
         self._watch(served, state)

@@ -13,7 +13,7 @@ from likewise.core.serving.event_logs import Logs
 from likewise.core.serving.insight import Insight
 from likewise.core.serving.intake import Intake
 from likewise.core.serving.lists import Lists
-from likewise.core.serving.rankers import Rankers
+from likewise.core.serving.rankers import Rankers, RestoredError
 from likewise.core.serving.sources import Sources, subject_of
 from likewise.core.serving.traffic_log import TrafficLog
 from likewise.core.storage import deleting
@@ -40,19 +40,27 @@ class Service:
         _check_names(settings, self.types)
         self.database = database = Database.open(settings, impatient=lasting)
         self.trainings, self.versions = Trainings(database), Versions(database, ModelStore.of(settings))
-        logs = Logs(database, settings, self.types)
-        self.rankers = Rankers(database, self.versions, logs, warm=lasting)
-        sources = Sources(database, settings, self.rankers, logs)
-        self.lists = Lists(database, settings, self.rankers, sources, cache)
-        self.insight = Insight(database, settings, self.lists, sources)
+        self._lasting = lasting
+        self._begin_serving()
         self.intake = Intake(database, settings, self.types)
         self.traffic = TrafficLog(database)
         self._closed = threading.Event()
         self._keeper = threading.Thread(target=self._keep_up, name="upkeep", daemon=True)
         if lasting:
-            self.rankers.keep_up()
-            self.rankers.last.ranker.warm()
             self._keeper.start()
+
+    def _begin_serving(self) -> None:
+        """Build all that remembers what the database holds."""
+        database, settings = self.database, self.settings
+        logs = Logs(database, settings, self.types)
+        rankers = Rankers(database, self.versions, logs, warm=self._lasting)
+        if self._lasting:
+            rankers.keep_up()
+            if not rankers.last.version:  # a version is warmed as it loads
+                rankers.last.ranker.warm()
+        sources = Sources(database, settings, rankers, logs)
+        lists = Lists(database, settings, rankers, sources, self.cache)
+        self.rankers, self.lists, self.insight = rankers, lists, Insight(database, settings, lists, sources)
 
     def erase(self, user: str) -> None:
         self._drop_lists(deleting.erase_user(self.database, user))
@@ -89,7 +97,10 @@ class Service:
         while not self._closed.wait(_ROUND_SECONDS):
             rounds += 1
             try:
-                self.rankers.keep_up()
+                try:
+                    self.rankers.keep_up()
+                except RestoredError:
+                    self._begin_serving()
                 self.traffic.flush()
                 if rounds % _ROUNDS_PER_SCRUB == 0:
                     deleting.scrub(self.database)

@@ -119,7 +119,7 @@ class _Loader:
     def __init__(self, database: Database, stream: EventStream, import_id: int, first_arrival: int, latest: float):
         self.database = database
         self.stream = stream
-        self.id = import_id
+        self.id, self.token = import_id, current_state(database).token
         self.first_arrival = first_arrival
         self.latest = min(latest, time.time())
         self.accepted = self.duplicates = 0
@@ -155,7 +155,7 @@ class _Loader:
             changed = self._changed(connection, rows, found)
             if len(changed):
                 self._insert(connection, changed, found)
-            touch(connection, self.id)
+            touch(connection, self.id, self.token)
         self.accepted += len(changed)
         self.duplicates += len(rows) - len(changed)
         self.database.give_way()
@@ -211,7 +211,7 @@ class _Loader:
         if scale and scale != current_state(self.database).stored_scale:
             self._check_stored_ratings(scale)
         with self.database.write() as connection:
-            touch(connection, self.id)
+            touch(connection, self.id, self.token)
             connection.execute(
                 imports.update().where(imports.c.id == self.id).values(state=SETTLING, accepted=self.accepted)
             )

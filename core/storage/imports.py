@@ -11,6 +11,7 @@ from likewise.core.storage import keys
 from likewise.core.storage.database import Database
 from likewise.core.storage.deleting import CHUNK
 from likewise.core.storage.rows import PUBLISHED, REPLACED, user_ranges
+from likewise.core.storage.state import read_state
 from likewise.core.storage.tables import DONE, LOADING, SETTLING, events, imports
 
 _ABANDONED_SECONDS = 900
@@ -45,7 +46,10 @@ def start_import(database: Database, source: str, n_rows: int) -> tuple[int, int
         return import_id, keys.advance(connection, "arrivals", n_rows) - n_rows + 1
 
 
-def touch(connection: Connection, import_id: int) -> None:
+def touch(connection: Connection, import_id: int, token: str) -> None:
+    """`token` is the state's when the import began."""
+    if read_state(connection).token != token:
+        raise ConflictError("the database was restored during the import; run it again")
     alive = imports.update().where(imports.c.id == import_id, imports.c.touched_at != _GIVEN_UP)
     if not connection.execute(alive.values(touched_at=time.time())).rowcount:
         raise ConflictError("the import stood still for so long that it was given up; nothing was stored")

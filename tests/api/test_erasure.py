@@ -1,11 +1,14 @@
 """An erased user leaves no trace, and is nobody's neighbour."""
 
 import random
+import re
 
 import redis
 from sqlalchemy import select
 
-from likewise.core.storage import deleting, tables
+from likewise.core.settings import Settings
+from likewise.core.storage import deleting, keys, tables
+from likewise.core.storage.database import Database
 from likewise.core.storage.state import current_state
 from tests.support.service_site import Site
 
@@ -48,16 +51,19 @@ def test_erasure_holds_in_every_table_cache_entry_file_and_version(tmp_path, dat
 
 
 def test_no_copy_of_an_id_stays_in_pages_that_sqlite_has_rearranged(tmp_path):
+    """It takes thousands of deletions for `secure_delete` alone to miss a few."""
     draw = random.Random(0)
-    names = [f"user-{draw.getrandbits(64):x}-{'x' * draw.randrange(60)}." for _ in range(3000)]
-    with Site(tmp_path) as site:
-        for start in range(0, len(names), 100):
-            site.send([{"user": name, "item": "i"} for name in names[start : start + 100]])
-        stored = b"".join(path.read_bytes() for path in tmp_path.glob("likewise.db*"))
-        for name in sorted(names, key=lambda name: -stored.count(name.encode(), 0, 10**6))[:10]:
-            assert files_with(tmp_path, name)
-            site.ok("DELETE", f"/v1/users/{name}")
-            assert files_with(tmp_path, name) == []
+    names = [f"user-{draw.getrandbits(64):x}-{'x' * draw.randrange(60)}." for _ in range(30_000)]
+    with Database.open(Settings(home=tmp_path)) as database:
+        with database.write() as connection:
+            key_of = keys.write_users(connection, {}, ((name, 0, 0.0) for name in names))
+        gone = draw.sample(names, 15_000)
+        with database.write() as connection:
+            deleting.remove_users(connection, [key_of[name] for name in gone])
+            keys.advance(connection, "unscrubbed")
+        deleting.scrub(database)
+        stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    assert {found.decode() for found in re.findall(rb"user-[0-9a-f]+-x*\.", stored)} == set(names) - set(gone)
 
 
 def test_the_log_is_emptied_later_if_a_long_read_was_in_the_way(tmp_path):

@@ -1,0 +1,27 @@
+"""docs/http.md says what the API does."""
+
+import re
+import shlex
+from pathlib import Path
+
+from likewise.api.app import ROUTES
+
+PAGE = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
+
+
+def test_the_table_has_every_route_with_its_scope():
+    rows = re.findall(r"^\| (`[A-Z]+ /.*?) \| (\w+) \|", PAGE, re.MULTILINE)
+    listed = {(*route, scope) for cell, scope in rows for route in re.findall(r"`([A-Z]+) (\S+)`", cell)}
+    assert listed == {(route.method, route.path, route.scope or "none") for route in ROUTES}
+
+
+def test_the_examples_work(shop):
+    commands = [shlex.split(line) for line in PAGE.replace("\\\n", "").splitlines() if line.startswith("curl")]
+    assert commands
+    for words in commands:
+        path = next(word for word in words if word.startswith("$URL")).removeprefix("$URL")
+        options = list(zip(words, words[1:], strict=False))
+        query = dict(value.split("=", 1) for option, value in options if option == "--data-urlencode")
+        body = dict(options).get("--json")
+        answer = shop.ok("POST" if body else "GET", path, data=body, **query)
+        assert answer.get("items") or answer["accepted"]

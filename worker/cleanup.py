@@ -4,7 +4,7 @@ from likewise.core.storage.lease import Lease
 from likewise.core.storage.model_store import ModelStore
 from likewise.core.storage.trainings import open_ids
 from likewise.core.storage.versions import FOLDER, forget_old_versions, training_of, version_records
-from likewise.worker.job import JOBS
+from likewise.worker.transfer import JOBS
 
 
 def clean_store(lease: Lease, store: ModelStore, keep_versions: int) -> None:

@@ -35,7 +35,7 @@ class Watcher(Progress):
 
 
 class CeleryExecutor(Executor):
-    """`job` is a folder of the store that nothing else uses. It is removed at the end."""
+    """`job` is a folder of the store, as `jobs/NAME`, that nothing else uses. It is removed at the end."""
 
     def __init__(self, fleet: Fleet, job: str, watcher: Watcher | None = None) -> None:
         self._watcher = watcher or Watcher()

@@ -37,9 +37,9 @@ from likewise.worker.fleet import Fleet
 from likewise.worker.guard import Guard
 from likewise.worker.predecessor import Predecessor
 from likewise.worker.recorder import Recorder
+from likewise.worker.transfer import JOBS
 
 log = logging.getLogger("likewise.trainer")
-JOBS = "jobs"
 _RETUNE_SHARE = 0.5
 """Tuning is redone once so many events have changed, as a share of those that it saw."""
 _LOG_FIELDS = ("user", "item", "kind", "value", "time")

@@ -3,6 +3,7 @@
 import math
 import mmap
 import os
+import re
 import weakref
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -17,6 +18,8 @@ from likewise.core.storage.model_store import ModelStore
 from likewise.core.training.stages import Outputs, Range, StageRun
 from likewise.worker.board import Notice
 
+JOBS = "jobs"
+_JOB_FOLDER = re.compile(rf"{JOBS}/\w[\w.-]*")
 _ALIGNMENT = 64
 _DOWNLOAD_CHUNK = 1 << 26
 
@@ -109,6 +112,8 @@ class Inbox:
     """A worker's side, for one job. Inputs are mapped, and of a remote one only the rows asked for are downloaded."""
 
     def __init__(self, store: ModelStore, job: str) -> None:
+        if not _JOB_FOLDER.fullmatch(job):  # it came through Redis, and must not lead anywhere else
+            raise ValueError(f"{job!r} is not a job's folder")
         self._store, self.job = store, job
         self._inputs: dict[int, _Input] = {}
         # A file costs far more in S3 than on a disk.
@@ -134,7 +139,7 @@ class Inbox:
             size += array.nbytes + len(chunks[-1])
         if size <= self._inline_limit:
             return Notice(shard, worker, outputs=layouts, payload=b"".join(chunks))
-        name = f"out-{stage}-{shard}"
+        name = f"out-{stage:d}-{shard:d}"
         with self._store.create(f"{self.job}/{name}") as file:
             file.writelines(chunks)
         return Notice(shard, worker, outputs=layouts, file=name)

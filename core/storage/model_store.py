@@ -104,14 +104,16 @@ class ModelStore:
     @contextmanager
     def create(self, path: str, *, durable: bool = False) -> Iterator[IO[bytes]]:
         """A file that appears once the block ends without an error. A durable one survives a power cut."""
-        with self._reaching(path), _whole_file(self._local / path, durable and self.is_local) as file:
-            yield file
-        if not self.is_local:
-            try:
-                with self._reaching(path):
-                    self._fs.put_file(str(self._local / path), self._address(path))
-            finally:
-                self.drop_copy(path)
+        with self._reaching(path):
+            if self.is_local:
+                with _whole_file(self._local / path, durable) as file:
+                    yield file
+                return
+            with tempfile.NamedTemporaryFile(dir=self._scratch()) as file:
+                yield file
+                file.flush()
+                self._fs.put_file(file.name, self._address(path))
+            self.drop_copy(path)
 
     def fetch(self, path: str) -> Path:
         """The file on this machine. A remote one is downloaded once."""
@@ -129,8 +131,7 @@ class ModelStore:
 
     def scratch_file(self) -> IO[bytes]:
         """A local file with no name, so that it goes with its process."""
-        self._local.mkdir(parents=True, exist_ok=True)
-        return tempfile.TemporaryFile(dir=self._local)
+        return tempfile.TemporaryFile(dir=self._scratch())
 
     def names(self, folder: str) -> list[str]:
         """What a folder holds; nothing if it does not exist."""
@@ -197,6 +198,11 @@ class ModelStore:
             cause = "its checksum does not match"
         self.drop_copy(path)
         raise DamagedError(f"{self._name(path)} is damaged: {cause}")
+
+    def _scratch(self) -> Path:
+        """Not the system's temporary folder, which is often memory."""
+        self._local.mkdir(parents=True, exist_ok=True)
+        return self._local
 
     def _address(self, path: str) -> str:
         return os.path.normpath(f"{self.root}/{path}")

@@ -1,7 +1,7 @@
 """Model versions: immutable folders in the store, and the pointer in SQL that says which is live."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
@@ -10,10 +10,12 @@ from likewise.core.arrays import Ints
 from likewise.core.errors import NotFoundError
 from likewise.core.storage.database import Database
 from likewise.core.storage.model_store import DamagedError, ModelStore
-from likewise.core.storage.snapshot import Snapshot
 from likewise.core.storage.tables import state
 from likewise.core.storage.training_tables import clock, is_id, next_id, versions
-from likewise.core.training.model_set import ModelSet
+
+if TYPE_CHECKING:
+    from likewise.core.storage.snapshot import Snapshot
+    from likewise.core.training.model_set import ModelSet
 
 FOLDER = "versions"
 IN_USE_SECONDS = 1800
@@ -26,7 +28,7 @@ class Version:
     """It names users by key alone, so erasing a user leaves no id behind in it."""
 
     id: int
-    models: ModelSet
+    models: "ModelSet"
     user_keys: Ints
     """Of each row of the training log, ascending."""
     user_events: Ints
@@ -100,13 +102,15 @@ class Versions:
             return _record(connection, number)
 
 
-def write_version(store: ModelStore, folder: str, models: ModelSet, data: Snapshot) -> None:
+def write_version(store: ModelStore, folder: str, models: "ModelSet", data: "Snapshot") -> None:
     user_events = np.bincount(data.log.user, minlength=data.log.n_users).astype(np.int32)
     keys = {"user_keys": data.user_keys, "user_events": user_events, "column_of_item": data.column_of_item}
     store.save(models.manifest(), models.arrays() | keys, f"{FOLDER}/{folder}")
 
 
 def read_version(store: ModelStore, folder: str, number: int) -> Version:
+    from likewise.core.training.model_set import ModelSet  # it loads numba, which reading records does not need
+
     try:
         bundle = store.load(f"{FOLDER}/{folder}")
     except NotFoundError as error:

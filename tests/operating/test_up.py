@@ -10,8 +10,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+from click.testing import CliRunner
 
 from likewise.cli.home import KEY_FILE, running_up
+from likewise.cli.main import main
 from likewise.core.data.sample_shop import sample_shop
 from likewise.core.models.registry import DEFAULT_MODELS
 from tests.support.services import API_KEY, Service, environment, free_port, likewise, wait_until
@@ -141,6 +143,6 @@ def test_train_does_the_work_itself_when_no_trainer_runs(tmp_path):
 def test_a_bad_start_gets_one_line(tmp_path, arguments, settings, cause):
     with socket.create_server(("127.0.0.1", 0), reuse_port=True) as busy:
         words = arguments.replace("BUSY", str(busy.getsockname()[1])).replace("FREE", str(free_port())).split()
-        done = likewise(*words, env=environment(**{"home": tmp_path, **settings}), check=False)
-    assert done.returncode == 1 and cause in done.stderr and "hunter2" not in done.stderr
+        done = CliRunner().invoke(main, words, env=environment(**{"home": tmp_path, **settings}))
+    assert done.exit_code == 1 and cause in done.stderr and "hunter2" not in done.stderr
     assert len(done.stderr.splitlines()) == 1

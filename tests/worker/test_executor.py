@@ -234,13 +234,19 @@ def test_a_worker_downloads_only_its_rows_and_only_once(s3_url, tmp_path):
 
     store, shared = Counting(s3_url, tmp_path), np.ones(100)
     run = StageRun("echo", echo, RANGES, whole={"shared": shared}, by_row={"values": VALUES})
-    outbox, inbox = Outbox(store, "job", Executor(1).each), Inbox(store, "job")
+    outbox, inbox = Outbox(store, "jobs/one", Executor(1).each), Inbox(store, "jobs/one")
     for _ in range(2):
         stage = outbox.describe(run)
         for shard in (1, 4):
             assert np.array_equal(inbox.arrays(stage, shard)["values"], VALUES[slice(*RANGES[shard])])
     assert store.downloaded == shared.nbytes + VALUES[:4].nbytes
     inbox.keep_only([])
+
+
+def test_a_worker_keeps_to_the_folders_of_jobs(tmp_path):
+    for job in ("versions/1", "jobs/../..", str(tmp_path)):
+        with pytest.raises(ValueError, match="not a job's folder"):
+            Inbox(ModelStore(tmp_path), job)
 
 
 _SPANS = st.tuples(st.integers(0, 30), st.integers(0, 30)).map(lambda ends: tuple(sorted(ends)))

@@ -14,6 +14,8 @@ from likewise.core.files.containers import File
 from likewise.core.files.table import HEAD_ROWS, Chunks, Subject, Table, from_rows, key, numbered
 
 MAX_ARRAY_BYTES = 256 << 20
+_SURROGATE = re.compile("[\ud800-\udfff]")
+"""JSON can spell half a character, which UTF-8 cannot."""
 
 Record = tuple[int, dict[str, Any], str | None]
 
@@ -49,7 +51,7 @@ def _names(records: Sequence[Record], late_keys: Iterable[str]) -> list[str]:
 
 
 def _keys(records: Sequence[Record]) -> Iterable[str]:
-    return (name for _, fields, fault in records if not fault for name in fields)
+    return (name for _, fields, fault in records if not fault for name in fields if not _SURROGATE.search(name))
 
 
 def _all_keys(file: File) -> Iterable[str]:
@@ -100,7 +102,7 @@ def _text(value: object) -> str | None:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+    return _SURROGATE.sub("\ufffd", text)
 
 
 def _read_array(records: Sequence[Record], names: Sequence[str], columns: Sequence[int]) -> Chunks:

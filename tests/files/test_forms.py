@@ -100,7 +100,8 @@ FORMS = {
     "zip": zipped(anything=text(), README="Thanks."),
     "zip of a data set": zipped(movies="movieId,title\n1,Up\n", ratings=text()),
     "JSON Lines": "".join(json.dumps(row) + "\n" for row in OBJECTS),
-    "JSON Lines, loose": "\ufeff" + "\r\n\r\n".join(json.dumps({**row, "votes": [1, {"a": 2}]}) for row in OBJECTS),
+    "JSON Lines, loose": "\ufeff"
+    + "\r\n\r\n".join(json.dumps({**row, "\ud800": 1, "votes": [1, {"a": 2}]}) for row in OBJECTS),
     "JSON Lines, old line ends": "".join(json.dumps(row) + "\r" for row in OBJECTS),
     "JSON array": json.dumps(OBJECTS, indent=2),
     "Parquet": parquet(pl.DataFrame(OBJECTS)),

@@ -31,7 +31,7 @@ from likewise.core.ranking.top import Popularity, top, top_lists
 from likewise.core.training.executor import Executor, Progress
 from likewise.core.training.model_set import ModelSet
 from likewise.core.training.plan import Plan
-from likewise.core.training.training import train_models
+from likewise.core.training.training import Training
 
 if TYPE_CHECKING:
     from likewise.core.ranking.explain import Explanation
@@ -77,16 +77,19 @@ def fit(
             events, log=events.log.take(stands), basket=None if events.basket is None else events.basket[stands]
         )
     log, records = events.log, [] if items is None else given.item_records(items)
-    shown = log.kind == log.types.codes[IMPRESSION]
-    training = log.take(~shown) if shown.any() else log
-    if not len(training):
+    taught = log.without_impressions()
+    if not len(taught):
         raise InputError("there is nothing to train on: every event is an impression or was taken back")
     column_of_item = np.arange(log.n_items, dtype=np.int32)
     if records:
-        column_of_item, n_columns = given.catalogue(events.items, records).product_columns(training.item)
-        training = training.in_columns(column_of_item, n_columns)
+        column_of_item, n_columns = given.catalogue(events.items, records).product_columns(taught.item)
+        taught = taught.in_columns(column_of_item, n_columns)
     with Executor(threads, progress) as executor:
-        return Recommender(events, train_models(training, plan, executor), column_of_item, records, threads)
+        training = Training(taught, plan, executor)
+        recommender = Recommender(events, training.model_set(), column_of_item, records, threads)
+    if not records:
+        recommender._histories = training.histories
+    return recommender
 
 
 def load(folder: str | Path, threads: int | None = None) -> "Recommender":
@@ -194,7 +197,7 @@ class Recommender:
         with Executor(self._threads) as executor:
             if not self._is_plain(options):
                 return bulk.one_by_one(ranked, log.n_users, executor)
-            lists = top_lists(self.models.model(asked.model), Histories.of(log), asked.n, self._popularity, executor)
+            lists = top_lists(self.models.model(asked.model), self._histories, asked.n, self._popularity, executor)
         return AllLists(lists.row, lists.column, lists.rank, lists.score, lists.fallback)
 
     def predict_pairs(self, users: Iterable[Id], items: Iterable[Id], model: str | None = None) -> Floats:
@@ -234,6 +237,11 @@ class Recommender:
     def _by_user(self) -> tuple[Longs, Longs]:
         log = self._events.log
         return group_by(log.user, log.n_users, np.arange(len(log)))
+
+    @cached_property
+    def _histories(self) -> Histories:
+        """With items as columns."""
+        return Histories.of(self._events.log)
 
     @cached_property
     def _popularity(self) -> Popularity:

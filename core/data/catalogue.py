@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise.core.arrays import Bools, Doubles, Ints
+from likewise.core.arrays import Bools, Doubles, Ints, renumbering
 from likewise.core.data.features import Features, grown
 from likewise.core.data.ids import UNKNOWN
 from likewise.core.data.item import ItemRecord
@@ -82,10 +82,8 @@ class Catalogue:
     def product_columns(self, used: Ints) -> tuple[Ints, int]:
         """A column for each product of these items: the column of every item, or -1, and how many there are."""
         product = self.view.shelf.product[: len(self)]
-        has_column = np.zeros(len(product), np.bool_)
-        has_column[product[used]] = True
-        column = np.where(has_column, np.cumsum(has_column) - 1, UNKNOWN).astype(np.int32)
-        return column[product], int(has_column.sum())
+        column = renumbering(product[used], len(product))
+        return column[product], int(column.max()) + 1
 
     def update(self, changes: Iterable[Change]) -> None:
         pending = iter(changes)

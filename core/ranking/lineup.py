@@ -145,8 +145,8 @@ class Lineup:
             if len(order.key) == depth or order.complete:
                 return order
         product = sieve.view.shelf.product
-        passes = np.zeros(max(len(product), len(columns.of_item)), np.bool_)
-        passes[product[sieve.admit(columns.items)[0]]] = True
+        passes = np.zeros(len(product), np.bool_)
+        passes[product[sieve.every_variant()]] = True
         known = columns.items[columns.items < sieve.view.shelf.size]
         allowed = np.zeros(len(columns), np.bool_)
         allowed[columns.of_item[known[passes[product[known]]]]] = True

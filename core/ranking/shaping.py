@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likewise.core.arrays import Array, Doubles, Floats, Ints
+from likewise.core.arrays import Array, Doubles, Floats, Ints, Longs
 from likewise.core.kernels.catalogue import with_explorers, within_caps
 from likewise.core.kernels.events import pair_hashes
 from likewise.core.ranking.candidates import NO_KEYS
@@ -17,6 +17,7 @@ from likewise.core.ranking.lineup import EXPLORED, NOTHING, Lineup, Order
 from likewise.core.ranking.options import ListOptions
 
 _EXPLORED_SAMPLE, _NEW_PREFERENCE = 256, 8
+_DEEP = 200
 _GOLDEN_RATIO = 0.6180339887498949
 _DIVERSE_PLACES, _DIVERSE_CHOICE = 100, 5
 
@@ -50,10 +51,18 @@ class Shaper:
                 order = order.take(self._diverse(order.key, choice), order.complete)
             if not options.caps:
                 return order.take(slice(n), len(order.key) <= n)
-            caps = np.array(self.capped_fields, np.int32), np.array(list(options.caps.values()), np.int32)
-            places = within_caps(view.rows, order.key, *caps, n)
-            if len(places) == n or order.complete:
-                return order.take(places, len(places) == len(order.key))
+            page = order.take(self._within_caps(order.key, n), complete=False)
+            if len(page.key) == n or order.complete or (depth > _DEEP and self._is_capped_out(page.key, shown)):
+                return page._replace(complete=len(page.key) == len(order.key))
+
+    def _within_caps(self, keys: Ints, n: int) -> Longs:
+        fields, caps = np.array(self.capped_fields, np.int32), np.array(list(self.options.caps.values()), np.int32)
+        return within_caps(self.lineup.sieve.view.rows, keys, fields, caps, n)
+
+    def _is_capped_out(self, page: Ints, shown: Ints) -> bool:
+        """Whether no other item fits the caps. One pass tells, where the order of all would take a sort."""
+        others = self.lineup.sieve.without(np.concatenate([page, shown])).every_variant()
+        return len(self._within_caps(np.concatenate([page, others]), len(page) + 1)) == len(page)
 
     def arranged(self, depth: int) -> Order:
         """The beginning of the order after exploration, boosts and fatigue."""

@@ -46,10 +46,19 @@ class Sieve:
 
     def admit(self, seeds: Ints, limit: int | None = None) -> tuple[Ints, Ints, Doubles]:
         """One variant for each product that passes, in the seeds' order: its key, its seed's place, and its worth."""
+        items, origin, worth = self._variants(seeds)
+        return best_variants(items, origin, worth, len(items) if limit is None else limit)
+
+    def every_variant(self) -> Ints:
+        """All items that pass."""
+        items, _, worth = self._variants(np.arange(len(self.marks), dtype=np.int32))
+        return items.compress(worth > 0)
+
+    def _variants(self, seeds: Ints) -> tuple[Ints, Ints, Doubles]:
         items, origin, worth = variants_of(self.view.shelf, self.now, self.marks, self.only_offered, seeds)
         if self.rules is not None:
             apply_rules(self.view.rows, self.rules, items, worth)
-        return best_variants(items, origin, worth, len(items) if limit is None else limit)
+        return items, origin, worth
 
 
 def seen_items(history: EventLog, seen: Seen | None, now: float) -> Ints:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise.core.arrays import Bools, Doubles, Ints, renumbering
+from likewise.core.arrays import Doubles, Ints, renumbering
 from likewise.core.data.features import Features, grown
 from likewise.core.data.ids import UNKNOWN
 from likewise.core.data.item import ItemRecord
@@ -73,11 +73,6 @@ class Catalogue:
         while keys and sibling[keys[-1]] != keys[0]:
             keys.append(sibling[keys[-1]])
         return np.array(keys, np.int32)
-
-    def eligible(self, now: float) -> Bools:
-        size, state, opens, closes, *_ = self.view.shelf
-        eligible: Bools = (state[:size] == LISTED) & (opens[:size] <= now) & (now < closes[:size])
-        return eligible
 
     def product_columns(self, used: Ints) -> tuple[Ints, int]:
         """A column for each product of these items: the column of every item, or -1, and how many there are."""

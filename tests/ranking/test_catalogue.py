@@ -9,7 +9,13 @@ from pydantic import ValidationError
 from likewise.core.data.catalogue import Catalogue, Change
 from likewise.core.data.item import Item, ItemRecord
 from likewise.core.errors import InputError
+from likewise.core.ranking.options import ListOptions
+from likewise.core.ranking.sieve import Sieve
 from tests.support.ranking_site import NOW, Site
+
+
+def eligible(catalogue, now):
+    return sorted(Sieve(catalogue, catalogue.view, ListOptions(), now).every_variant().tolist())
 
 
 def test_eligibility_follows_flags_and_dates():
@@ -18,8 +24,8 @@ def test_eligibility_follows_flags_and_dates():
     catalogue = Catalogue(
         [*(Change(key, f"i{key}", each) for key, each in enumerate(records)), Change(7, "x", None, False)]
     )
-    eligible = [np.flatnonzero(catalogue.eligible(now)).tolist() for now in (NOW - 1, NOW, NOW + 10)]
-    assert eligible == [[0, 1], [0, 1, 4], [0, 1]]
+    found = [eligible(catalogue, now) for now in (NOW - 1, NOW, NOW + 10)]
+    assert found == [[0, 1], [0, 1, 4], [0, 1]]
     assert (catalogue.key("i4"), catalogue.key("i5"), catalogue.knows("")) == (4, -1, False)
 
 
@@ -43,7 +49,7 @@ def test_updates_in_any_order_give_the_catalogue_of_their_end_state(seed):
             assert sorted(ring) == sorted(variants)
             assert catalogue.view.shelf.product[key] == min(variants)
             only_a_groups_name = change.record is None and change.id in group.values()
-            assert catalogue.eligible(NOW)[key] == (change.listed and not only_a_groups_name)
+            assert (key in eligible(catalogue, NOW)) == (change.listed and not only_a_groups_name)
     for name in "abcdefgh":
         holders = sum(name in change.record.categories for change in latest.values() if change.record)
         terms = catalogue.features.terms(catalogue.features.field("category"), [name])

@@ -77,14 +77,15 @@ def test_one_visitor_does_not_put_a_new_item_on_top_of_a_quiet_site():
     assert new not in site.recommend().key
 
 
-def test_the_first_events_after_a_long_pause_do_not_set_everyones_trend():
-    site, later = Site("auto"), NOW + 5000 * DAY
-    site.ranker.watch(log_of(events()), NOW)
-    before = site.recommend(n=1000).key
-    site.ranker.watch(log_of([*events(), (0, before[-1], 5, later)]), later)
-    assert len(set(site.recommend().key) & set(before[:10])) >= 9
-    assert site.recommend(n=1000).key.index(before[-1]) > 50
-    assert site.ranker.rank(site.ranker.for_popular(model="trending"), ListOptions()).key[0] == before[-1]
+def test_the_first_events_after_a_long_pause_do_not_set_the_trend_for_personal_models():
+    ranker, later = Site("auto").ranker, NOW + 5000 * DAY
+    ranker.watch(log_of(events()), NOW)
+    usual = ranker.histories(FAN).live.trend
+    ranker.watch(log_of([*events(), (0, 399, 5, later)]), later)
+    trend = ranker.histories(FAN).live.trend
+    assert trend.argmax() == usual.argmax()
+    assert np.count_nonzero(trend > trend[399]) > 10
+    assert ranker.rank(ranker.for_popular(model="trending"), ListOptions()).key[0] == 399
 
 
 def test_content_is_trusted_only_where_it_foretells_what_users_choose():

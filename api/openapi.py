@@ -15,6 +15,8 @@ from likewise.core.data.ids import MAX_ID_LENGTH
 
 _JSON = "application/json"
 _Schema = dict[str, Any]
+# "Try it out" sends these. Those that the page would make up filter every item away.
+_EXAMPLES = {"boosts": [], "seen": dict.fromkeys(("rating", "interaction", "purchase", "like", "dislike"))}
 
 
 def document(routes: list[Route]) -> _Schema:
@@ -70,7 +72,9 @@ def _parameters(route: Route, query: _Schema) -> list[_Schema]:
         parameters.append({"name": name, "in": "path", "required": True, "schema": schema})
     for name, schema in query["properties"].items():
         form, plain = form_of(schema), _without_null(schema)
-        written = {"content": {_JSON: {"schema": plain}}} if form is Form.JSON else {"schema": plain}
+        written: _Schema = {"schema": plain}
+        if form is Form.JSON:
+            written = {"content": {_JSON: {**written, "example": _EXAMPLES.get(name, {})}}}
         about = {"description": schema.get("description", ""), "required": name in query.get("required", ())}
         parameters.append({"name": name, "in": "query", **about, **written})
     for name, meaning in route.headers.items():

@@ -114,7 +114,7 @@ def register(app: Flask, routes: list[Route], service: Service, access: Access, 
         start_response(_STATUS_LINES[status], headers)
         return [b"" if environ["REQUEST_METHOD"] == "HEAD" else body]
 
-    app.wsgi_app = dispatch  # type: ignore[method-assign,assignment]
+    app.wsgi_app = dispatch  # type: ignore[method-assign]
 
 
 def _view(route: Route, service: Service, access: Access, monitor: Monitor) -> _View:

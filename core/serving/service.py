@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from likewise.core.settings import Settings
 
 _ROUND_SECONDS = 1
-_ROUNDS_PER_SCRUB = 15
+# A scrub rewrites the table of users while other writes wait, so the larger that is, the more erasures share one.
+_ROUNDS_PER_SCRUB, _USERS_PER_ROUND = 15, 5_000
 _log = logging.getLogger(__name__)
 
 
@@ -102,7 +103,8 @@ class Service:
                 except RestoredError:
                     self._begin_serving()
                 self.traffic.flush()
-                if rounds % _ROUNDS_PER_SCRUB == 0:
+                if rounds >= max(_ROUNDS_PER_SCRUB, current_state(self.database).next_user / _USERS_PER_ROUND):
+                    rounds = 0
                     deleting.scrub(self.database)
                 away = False
             except UnavailableError as error:

@@ -129,6 +129,8 @@ def scrub(database: Database) -> None:
     if not due:
         return
     if database.is_sqlite:
+        if not database.empty_log():
+            return
         # `secure_delete` zeroes a deleted row, but not the copies left behind when rows moved between pages.
         with database.write() as connection:
             for sql in (

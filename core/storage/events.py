@@ -13,7 +13,7 @@ from likewise.core.data.events import NO_TIME
 from likewise.core.errors import InputError
 from likewise.core.storage import keys
 from likewise.core.storage.rows import LIVE, NO_ID
-from likewise.core.storage.statements import Statement, among, element_of, insert_rows, listed, whole
+from likewise.core.storage.statements import Statement, among, element_of, insert_columns, insert_rows, listed, whole
 from likewise.core.storage.tables import event_types, events, idempotency_keys, items, state, users
 
 Event = tuple[str, str, str, float, str, float, str | None, str | None]
@@ -199,15 +199,14 @@ def _write(
             connection, [(user_keys[old[0]], item_keys[old[1]], type_keys[old[2]], *old[3:5]) for old in replaced]
         )
     last = _COUNT.run(connection, n=len(new)).fetchall()[0][0]
-    rows = zip(
-        map(user_keys.__getitem__, user_ids),
-        map(item_keys.__getitem__, item_ids),
-        map(type_keys.__getitem__, types),
+    columns = (
+        list(map(user_keys.__getitem__, user_ids)),
+        list(map(item_keys.__getitem__, item_ids)),
+        list(map(type_keys.__getitem__, types)),
         times,
         *details,
         [0] * len(new),
         range(last - len(new) + 1, last + 1),
         [None if moment == NO_TIME else int(moment // 3600) for moment in times],
-        strict=True,
     )
-    insert_rows(connection, events, STORED_COLUMNS, rows)
+    insert_columns(connection, events, dict(zip(STORED_COLUMNS, columns, strict=True)))

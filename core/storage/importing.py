@@ -28,7 +28,7 @@ from likewise.core.storage.imports import discard, settle, start_import, touch
 from likewise.core.storage.rows import LIVE, RECENT_SECONDS
 from likewise.core.storage.spill import Spill
 from likewise.core.storage.state import current_state, new_revision, read_state
-from likewise.core.storage.statements import insert_rows
+from likewise.core.storage.statements import insert_columns
 from likewise.core.storage.tables import SETTLING, event_types, events, imports, state, users
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class _Loader:
         adds_up = ~has_id & (pl.col("type") != RATING)
         last = pl.struct(identity).is_last_distinct()
         distinct = rows
-        if not rows.select(last.all()).item():
+        if rows.select("user", "item").hash_rows().n_unique() < len(rows):
             total = pl.when(adds_up).then(pl.col("value").sum().over(identity)).otherwise("value")
             self.duplicates += rows.select((~last & ~adds_up).sum()).item()
             distinct = rows.with_columns(value=total).filter(last)
@@ -202,9 +202,7 @@ class _Loader:
             arrival=pl.col("arrival") + self.first_arrival,
             hour=pl.when(moment > self.latest - RECENT_SECONDS).then(hour).cast(pl.Int64),
         ).sort("user_key", "item_key")
-        columns = [stored[name] for name in STORED_COLUMNS if stored[name].null_count() < len(stored)]
-        values = zip(*(column.to_list() for column in columns), strict=True)
-        insert_rows(connection, events, (column.name for column in columns), values)
+        insert_columns(connection, events, {name: stored[name].to_list() for name in STORED_COLUMNS})
 
     def publish(self) -> None:
         scale = self.stream.scale

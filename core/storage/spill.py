@@ -10,7 +10,7 @@ from typing import Self
 import polars as pl
 
 _BUFFER_ROWS = 250_000
-_PARTS = 256
+_PARTS = 128
 
 
 class Spill:

@@ -1,6 +1,7 @@
 """Statements that are compiled once and run on the driver's connection, where SQLAlchemy's work per call would show."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from pydantic_core import to_json
@@ -9,6 +10,8 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
+
+_ROWS_AT_ONCE, _ROWS_IN_MEMORY = 50, 10_000
 
 
 class Statement:
@@ -57,15 +60,33 @@ def _driver(connection: Connection) -> Any:
     return connection.connection.driver_connection
 
 
-def insert_rows(connection: Connection, table: Table, columns: Iterable[str], rows: Iterable[Sequence[Any]]) -> None:
-    names = [f'"{name}"' for name in columns]
-    target = f"{table.name} ({', '.join(names)})"
-    if is_sqlite(connection):
-        _driver(connection).executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(names))})", rows)
+def insert_rows(connection: Connection, table: Table, names: Iterable[str], rows: Iterable[Sequence[Any]]) -> None:
+    """The rows may be more than fit in memory."""
+    names, remaining = list(names), iter(rows)
+    while columns := list(zip(*islice(remaining, _ROWS_IN_MEMORY), strict=True)):
+        insert_columns(connection, table, dict(zip(names, columns, strict=True)))
+
+
+def insert_columns(connection: Connection, table: Table, columns: Mapping[str, Sequence[Any]]) -> None:
+    # Python's SQLite driver is slow to bind None.
+    given = {
+        name: values for name, values in columns.items() if values[0] is not None or values.count(None) < len(values)
+    }
+    target, driver = "{} ({})".format(table.name, ", ".join(f'"{name}"' for name in given)), _driver(connection)
+    if not is_sqlite(connection):
+        with driver.cursor().copy(f"COPY {target} FROM STDIN") as copy:
+            for row in zip(*given.values(), strict=True):
+                copy.write_row(row)
         return
-    with _driver(connection).cursor().copy(f"COPY {target} FROM STDIN") as copy:
-        for row in rows:
-            copy.write_row(row)
+    width, height = len(given), len(next(iter(given.values())))
+    flat: list[Any] = [None] * (width * height)
+    for at, values in enumerate(given.values()):
+        flat[at::width] = values
+    # A statement opens the table and each index anew, so it gets many rows. OR FAIL spares it a journal of its own.
+    for start in range(0, len(flat), width * _ROWS_AT_ONCE):
+        part = flat[start : start + width * _ROWS_AT_ONCE]
+        rows = ", ".join([f"({', '.join('?' * width)})"] * (len(part) // width))
+        driver.execute(f"INSERT OR FAIL INTO {target} VALUES {rows}", part)
 
 
 class _Elements(FunctionElement[Any]):

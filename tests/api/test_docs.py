@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import pairwise
 from pathlib import Path
 
 from likewise.api.app import ROUTES
@@ -20,7 +21,7 @@ def test_the_examples_work(shop):
     assert commands
     for words in commands:
         path = next(word for word in words if word.startswith("$URL")).removeprefix("$URL")
-        options = list(zip(words, words[1:], strict=False))
+        options = list(pairwise(words))
         query = dict(value.split("=", 1) for option, value in options if option == "--data-urlencode")
         body = dict(options).get("--json")
         answer = shop.ok("POST" if body else "GET", path, data=body, **query)

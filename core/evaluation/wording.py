@@ -106,9 +106,10 @@ def _rows(evaluation: Evaluation, columns: tuple[Column, ...]) -> dict[str, list
     for place, column in enumerate(columns):
         estimates = column.estimates(evaluation)
         values = {estimate.value for estimate in estimates.values()}
-        best = column.best(values) if column.best and len(values) > 1 else None
+        shown = {column.value(estimate) for estimate in estimates.values()}
+        best = format(column.best(values), column.style) if column.best and len(shown) > 1 else None
         for name, estimate in estimates.items():
-            rows[name][place] = Cell(column.value(estimate), column.interval(estimate), estimate.value == best)
+            rows[name][place] = Cell(column.value(estimate), column.interval(estimate), column.value(estimate) == best)
     return {name: cells for name, cells in rows.items() if set(cells) != {Cell()}}
 
 

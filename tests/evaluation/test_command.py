@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from likewise.cli.main import main
+from likewise.core.data.sample_shop import sample_shop
 from likewise.core.evaluation.metrics import RANKING_METRICS
 from likewise.core.models.registry import DEFAULT_MODELS
 from tests.support.evaluation_data import genre_rows
@@ -90,3 +91,15 @@ def test_the_report_cannot_overwrite_the_data(ratings):
     before = ratings.read_bytes()
     assert "would overwrite" in run(ratings, "--report", ratings).stderr
     assert ratings.read_bytes() == before
+
+
+def test_the_examples_in_the_docs_run(pytestconfig, tmp_path, monkeypatch):
+    page = (pytestconfig.rootpath / "docs/evaluation.md").read_text("utf-8")
+    examples = re.findall(r"^likewise evaluate (.*)$", page, re.MULTILINE)
+    monkeypatch.chdir(tmp_path)
+    sample_shop(users=100).write(tmp_path)
+    assert len(examples) == 3
+    for example in examples:
+        result = run(*example.split())
+        assert result.exit_code == 0, result.output
+        assert "popular" in result.stdout

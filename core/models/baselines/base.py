@@ -4,9 +4,8 @@ from abc import abstractmethod
 
 import numpy as np
 
-from likewise.core.arrays import Array, Doubles, Floats, Ints, Longs
+from likewise.core.arrays import Array, Doubles, Floats, Ints
 from likewise.core.data.histories import Histories
-from likewise.core.kernels.events import group_by
 from likewise.core.models.base import NO_SCORE, Fitted, Model, P
 
 LOWEST, NEUTRAL, HIGHEST = 1, 3, 5
@@ -86,18 +85,7 @@ def item_shift(rated: Histories) -> Floats:
     return (np.bincount(rated.column, centred(rated), rated.n_columns) / (raters + DAMPING)).astype(np.float32)
 
 
-def by_column(histories: Histories) -> tuple[Longs, Longs]:
-    """The row pointer of the transpose, and where its entries are."""
-    return group_by(histories.column, histories.n_columns, np.arange(len(histories.column)))
-
-
 def lengths(keys: Ints, values: Array, size: int) -> Floats:
     """The Euclidean length of each key's values, never zero."""
     found: Floats = np.sqrt(np.bincount(keys, values**2, size) + 1e-12).astype(np.float32)
     return found
-
-
-def nearest(similarity: Array, k: int) -> Longs:
-    """The positions of the k highest positive similarities."""
-    positive = np.flatnonzero(similarity > 0)
-    return positive if len(positive) <= k else positive[np.argpartition(-similarity[positive], k)[:k]]

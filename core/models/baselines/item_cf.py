@@ -5,22 +5,16 @@ from pydantic import Field
 
 from likewise.core.arrays import Array, Floats, Ints, Longs
 from likewise.core.data.histories import Histories
-from likewise.core.kernels.baselines import shared_sums
-from likewise.core.models.base import NO_SCORE, Fitted, Params
-from likewise.core.models.baselines.base import (
-    Baseline,
-    by_column,
-    centred,
-    interest,
-    lengths,
-    nearest,
-    stars,
-    with_means,
-)
+from likewise.core.data.matrix import Matrix
+from likewise.core.kernels.item_pairs import rating_cosines
+from likewise.core.kernels.sparse import spread
+from likewise.core.models.base import Fitted, Params
+from likewise.core.models.baselines.base import Baseline, centred, interest, lengths, stars, with_means
+from likewise.core.models.neighbors import as_row, strongest
 from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
 from likewise.core.training.training import Training
 
-_PRODUCTS_PER_SHARD = 5e7
+_PRODUCTS_PER_SHARD, _ITEMS_PER_BLOCK = 5e7, 64
 
 
 class ItemCfParams(Params):
@@ -33,25 +27,26 @@ class ItemCf(Baseline[ItemCfParams]):
 
     @classmethod
     def fit(cls, training: Training, params: ItemCfParams) -> Fitted:
-        histories, value = training.histories, stars(training.histories)
-        n_columns = histories.n_columns
-        unit = value / lengths(histories.column, value, n_columns)[histories.column]
-        indptr, order = by_column(histories)
-        cost = np.bincount(histories.column, histories.sizes[histories.row], n_columns) + n_columns
+        histories = training.histories
+        users = Matrix.of(histories, stars(histories))
+        items = users.transposed()
+        cost = np.bincount(users.column, users.sizes[histories.row], users.n_columns) + users.n_columns
+        whole: dict[str, Array] = {"user_indptr": users.indptr, "user_column": users.column, "user_stars": users.value}
         run = StageRun(
             "item-cf neighbours",
             item_cosines,
             balanced_ranges(cost, _PRODUCTS_PER_SHARD),
-            whole={"user_indptr": histories.indptr, "user_column": histories.column, "user_value": unit},
-            indptr=indptr,
-            by_entry={"user": histories.row[order], "value": unit[order]},
-            options={"n_columns": n_columns, "k": min(params.neighbors, n_columns)},
+            whole=whole | {"length": lengths(users.column, users.value, users.n_columns)},
+            indptr=items.indptr,
+            by_entry={"user": items.column, "value": items.value},
+            options={"k": params.neighbors},
         )
         return with_means(histories, **training.executor.run(run))
 
     def support(self, history: Histories) -> Array:
-        votes = self.arrays["cosine"][history.column] * interest(history)[:, None]
-        return np.bincount(self.arrays["neighbor"][history.column].ravel(), votes.ravel(), history.n_columns)
+        links = self.arrays["neighbor"], self.arrays["cosine"]
+        votes: Array = spread(history.indptr, history.column, interest(history), *links, 0.0)[0]
+        return votes
 
     def deviations(self, history: Histories, columns: Ints) -> Array:
         shift, neighbor = self.arrays["shift"], self.arrays["neighbor"][columns]
@@ -63,10 +58,7 @@ class ItemCf(Baseline[ItemCfParams]):
         return expected
 
     def similar(self, column: int) -> Floats:
-        neighbor, cosine = self.arrays["neighbor"][column], self.arrays["cosine"][column]
-        similarity = np.full(len(self.arrays["neighbor"]), NO_SCORE)
-        similarity[neighbor[cosine > 0]] = cosine[cosine > 0]
-        return similarity
+        return as_row(self.arrays["neighbor"][column], self.arrays["cosine"][column], len(self.arrays["neighbor"]))
 
 
 @stage
@@ -78,16 +70,14 @@ def item_cosines(
     value: Floats,
     user_indptr: Longs,
     user_column: Ints,
-    user_value: Floats,
-    n_columns: int,
+    user_stars: Floats,
+    length: Floats,
     k: int,
 ) -> Outputs:
-    """Each item's k nearest, from columns of unit length. Places left over have a cosine of zero."""
-    neighbor, cosine = np.zeros((stop - start, k), np.int32), np.zeros((stop - start, k), np.float32)
-    for row in range(stop - start):
-        own = slice(indptr[row], indptr[row + 1])
-        cosines = shared_sums(user[own], value[own], user_indptr, user_column, user_value, n_columns)[:, 0]
-        cosines[start + row] = 0
-        best = nearest(cosines, k)
-        neighbor[row, : len(best)], cosine[row, : len(best)] = best, cosines[best]
+    blocks = []
+    for own in np.array_split(np.arange(start, stop, dtype=np.int32), (stop - start) // _ITEMS_PER_BLOCK + 1):
+        rows = indptr[own[0] - start : own[-1] - start + 2]
+        cosines = rating_cosines(rows, user, value, user_indptr, user_column, user_stars, length, False)
+        blocks.append(strongest(cosines, k, own))
+    neighbor, cosine = map(np.concatenate, zip(*blocks, strict=True))
     return {"neighbor": neighbor, "cosine": cosine}

@@ -10,9 +10,10 @@ from pydantic import Field
 
 from likewise.core.arrays import Array, Doubles, Floats, Ints, Longs
 from likewise.core.data.histories import Histories
+from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.baselines import nonnegative_rows
 from likewise.core.models.base import Fitted, Params
-from likewise.core.models.baselines.base import DAMPING, Baseline, by_column, interest, stars, with_means
+from likewise.core.models.baselines.base import DAMPING, Baseline, interest, stars, with_means
 from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
 from likewise.core.training.training import Training
 
@@ -36,24 +37,23 @@ class Nmf(Baseline[NmfParams]):
         rated = training.histories.rated()
         on_ratings = 2 * len(rated.column) > len(training.histories.column)
         histories = rated if on_ratings else training.histories
-        value = stars(histories) if on_ratings else interest(histories)
-        item_indptr, order = by_column(histories)
-        users = histories.indptr, {"other": histories.column, "value": value}
-        items = item_indptr, {"other": histories.row[order], "value": value[order]}
+        users = Matrix.of(histories, stars(histories) if on_ratings else interest(histories))
+        items = users.transposed()
         factors = np.random.default_rng(training.plan.seed).random((histories.n_columns, params.factors), np.float32)
-        for indptr, entries in (users, items) * params.iterations:
+        for rows in (users, items) * params.iterations:
             run = StageRun(
                 "nmf half-steps",
                 nmf_half_step,
-                balanced_ranges(np.diff(indptr) + params.factors, _ENTRIES_PER_SHARD),
+                balanced_ranges(rows.sizes + params.factors, _ENTRIES_PER_SHARD),
                 whole={"fixed": factors, "gram": _gram(factors, on_ratings)},
-                indptr=indptr,
-                by_entry=entries,
+                indptr=rows.indptr,
+                by_entry={"other": rows.column, "value": rows.value},
                 options={"on_ratings": on_ratings, "regularization": params.regularization},
             )
             factors = training.executor.run(run)["factors"]
-        raters = np.diff(item_indptr)
-        fitted = with_means(histories, factors=factors, trust=(raters / (raters + DAMPING)).astype(np.float32))
+        fitted = with_means(
+            histories, factors=factors, trust=(items.sizes / (items.sizes + DAMPING)).astype(np.float32)
+        )
         return Fitted(fitted.arrays, {**fitted.facts, "on_ratings": on_ratings})
 
     def support(self, history: Histories) -> Array:

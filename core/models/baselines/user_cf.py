@@ -6,8 +6,9 @@ from pydantic import Field
 from likewise.core.arrays import Array, Ints, entries_of_rows
 from likewise.core.data.histories import Histories
 from likewise.core.kernels.baselines import shared_sums
+from likewise.core.kernels.events import group_by
 from likewise.core.models.base import Fitted, Params
-from likewise.core.models.baselines.base import Baseline, by_column, centred, interest, lengths, nearest, with_means
+from likewise.core.models.baselines.base import Baseline, centred, interest, lengths, with_means
 from likewise.core.training.training import Training
 
 
@@ -28,7 +29,7 @@ class UserCf(Baseline[UserCfParams]):
         votes = interest(histories)
         deviation = np.full(len(votes), np.nan, np.float32)
         deviation[~np.isnan(histories.rating)] = centred(histories.rated())
-        item_indptr, order = by_column(histories)
+        item_indptr, order = group_by(histories.column, histories.n_columns, np.arange(len(votes)))
         return with_means(
             histories,
             indptr=histories.indptr,
@@ -58,7 +59,9 @@ class UserCf(Baseline[UserCfParams]):
         similarity = self.similarities(history) * self.arrays["present"]
         if history.member[0] >= 0:
             similarity[history.member[0]] = 0
-        users = nearest(similarity, self.params.neighbors)
+        users, k = np.flatnonzero(similarity > 0), self.params.neighbors
+        if len(users) > k:
+            users = users[np.argpartition(-similarity[users], k)[:k]]
         indptr, entries = entries_of_rows(self.arrays["indptr"], users)
         return entries, np.repeat(similarity[users], np.diff(indptr))
 

@@ -88,7 +88,7 @@ def _copy(
             last_lease = writing.scalar(select(lease.c.token)) or 0
             rows = {table.name: _copy_table(reading, writing, table, progress) for table in metadata.sorted_tables}
             # New tokens outdate every cache entry and cursor, and depose a trainer that works on the former rows.
-            writing.execute(state.update().values(token=secrets.token_hex(8)))
+            writing.execute(state.update().values(token=secrets.token_hex(20)))
             writing.execute(lease.update().values(service=service, token=last_lease + 1, holder=None, expires=0))
             for number, folder in folders.items():
                 writing.execute(versions.update().where(versions.c.id == number).values(folder=folder))

@@ -29,3 +29,10 @@ def entries_of_rows(indptr: Longs, rows: Array) -> tuple[Longs, Longs]:
     sizes = indptr[rows + 1] - indptr[rows]
     chosen = offsets(sizes)
     return chosen, np.arange(chosen[-1]) + np.repeat(indptr[rows] - chosen[:-1], sizes)
+
+
+def renumbering(values: Array, size: int) -> Ints:
+    """For each number below `size`, its place among the distinct `values`, or -1."""
+    present = np.zeros(size, np.bool_)
+    present[values] = True
+    return np.where(present, np.cumsum(present, dtype=np.int32) - 1, np.int32(-1))

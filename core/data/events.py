@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likewise.core.arrays import Array, Bools, Doubles, Floats, Ints, Longs
-from likewise.core.data.event_types import RATING, EventTypes
+from likewise.core.data.event_types import IMPRESSION, RATING, EventTypes
 from likewise.core.data.ids import IdMap
 from likewise.core.data.scale import Scale
 from likewise.core.kernels import events as kernels
@@ -55,6 +55,10 @@ class EventLog:
             value=self.value[which],
             time=self.time[which],
         )
+
+    def without_impressions(self) -> "EventLog":
+        shown = self.kind == self.types.codes[IMPRESSION]
+        return self.take(~shown) if shown.any() else self
 
     def pair_order(self) -> Longs:
         """Positions sorted by user, then item, then arrival. Items may be -1."""

@@ -59,3 +59,13 @@ def describe(indptr: Longs, time: Doubles, quantiles: Doubles) -> tuple[Floats, 
             near = max(0.0, 1 - abs(position - knot))
             gates[row, 2 * knot], gates[row, 2 * knot + 1] = near * (1 - old), near * old
     return gates, last, age
+
+
+@kernel
+def damped_means(indptr: Longs, column: Ints, value: Floats) -> Floats:
+    """The mean value of each row's columns, drawn towards 0 as if by three more."""
+    means = np.zeros(len(indptr) - 1, np.float32)
+    for row in range(len(means)):
+        for at in range(indptr[row], indptr[row + 1]):
+            means[row] += value[column[at]] / (indptr[row + 1] - indptr[row] + 3)
+    return means

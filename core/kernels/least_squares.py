@@ -8,7 +8,7 @@ from likewise.core.kernels.vectors import Width, load, prefetch, store, total
 
 _AHEAD = 12
 # A residual this far below its start is as good as exact.
-_SOLVED = np.float32(1e-6)
+_SOLVED = np.float32(1e-7)
 
 
 @kernel

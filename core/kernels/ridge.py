@@ -7,9 +7,8 @@ import numpy as np
 
 from likewise.core.arrays import Doubles, Floats, Ints, Longs
 from likewise.core.kernels.compile import kernel
+from likewise.core.kernels.weights import NEGLIGIBLE
 
-# Older events weigh less than this in a sequence, and are left out.
-_NEGLIGIBLE = 0.01
 _USERS_PER_TILE, _ROWS_PER_TILE = 4096, 64
 
 
@@ -66,30 +65,31 @@ def in_time_order(indptr: Longs, time: Doubles, lots: Doubles) -> Longs:
 
 @kernel
 def transitions(
-    indptr: Longs, column: Ints, value: Floats, local: Ints, size: int, span: float
+    indptr: Longs, column: Ints, value: Floats, fade: Floats, local: Ints, size: int
 ) -> tuple[Floats, Floats]:
-    """HᵀH and HᵀY for rows in time order. A row of H is the decayed history before an event, and Y has that event.
+    """HᵀH and HᵀY for rows in time order. A row of H is the faded history before an event, and Y has that event.
 
-    Two events k apart meet in every later row of H, which sums to a geometric series: H is never built.
+    Two events meet in every later row of H, both fading alike, so one factor sums those rows: H is never built.
     """
     gram, cross = np.zeros((size, size), np.float32), np.zeros((size, size), np.float32)
-    decay = np.exp(-1 / span)
-    window = int(-span * np.log(_NEGLIGIBLE)) + 1
     for user in range(len(indptr) - 1):
         start, stop = indptr[user], indptr[user + 1]
-        for earlier in range(start, stop - 1):
+        later_rows = np.zeros(stop - start, np.float32)
+        for earlier in range(stop - 2, start - 1, -1):
+            later_rows[earlier - start] = 1 + fade[earlier + 1] ** 2 * later_rows[earlier + 1 - start]
             row = local[column[earlier]]
             if row < 0:
                 continue
-            left = 1.0 * value[earlier]
-            gram[row, row] += left * left * (1 - decay ** (2 * min(stop - 1 - earlier, window))) / (1 - decay * decay)
-            for later in range(earlier + 1, min(earlier + window, stop)):
+            gram[row, row] += value[earlier] ** 2 * later_rows[earlier - start]
+            left = np.float32(1)
+            for later in range(earlier + 1, stop):
                 other = local[column[later]]
                 if other >= 0:
-                    rows_left = stop - 1 - later
-                    ending = 1 - decay ** (2 * rows_left) if rows_left < window else 1.0
-                    cross[row, other] += left * value[later]
-                    gram[row, other] += left * decay * value[later] * ending / (1 - decay * decay)
-                left *= decay
+                    both = left * value[earlier] * value[later]
+                    cross[row, other] += both
+                    gram[row, other] += both * fade[later] * later_rows[later - start]
+                left *= fade[later]
+                if left < NEGLIGIBLE:
+                    break
     _add_mirror(gram)
     return gram, cross

@@ -5,6 +5,11 @@ import numpy as np
 from likewise.core.arrays import Doubles, Floats, Longs
 from likewise.core.kernels.compile import kernel
 
+NEGLIGIBLE = 0.01
+"""Events that have faded to less than this are left out of a sequence."""
+DAY = 86_400
+_LONGEST_PAUSE = 30 * DAY
+
 
 @kernel
 def interest(
@@ -39,21 +44,47 @@ def interest(
 
 
 @kernel
-def recency(indptr: Longs, time: Doubles, span: float) -> Floats:
-    """exp(-k / span) for the entry that k others followed. Entries with one time share their weights evenly."""
+def fading(time: Doubles, span: float, pause: float) -> Floats:
+    """For events in time order: what is left of the weight of earlier ones once each has come."""
+    fade = np.full(len(time), np.exp(-1 / span), np.float32)
+    for at in range(1, len(time) if pause else 0):
+        gap = time[at] - time[at - 1]
+        if gap > 0:
+            fade[at] = np.exp(-(1 + pause * np.log1p(min(gap, _LONGEST_PAUSE) / 60)) / span)
+    return fade
+
+
+@kernel
+def recency(indptr: Longs, time: Doubles, span: float, pause: float) -> Floats:
+    """What is left of each entry's weight after the latest. Entries with one time share their weights evenly."""
     weight = np.zeros(len(time), np.float32)
-    decay = np.exp(-1 / span)
     for row in range(len(indptr) - 1):
         times, out = time[indptr[row] : indptr[row + 1]], weight[indptr[row] : indptr[row + 1]]
         order = np.argsort(times)
+        fade = fading(times[order], span, pause)
         stop, current = len(order), 1.0
-        while stop > 0 and current > 0.01:
+        while stop > 0 and current > NEGLIGIBLE:
             start, shared = stop, 0.0
             while start > 0 and times[order[start - 1]] == times[order[stop - 1]]:
                 start -= 1
                 shared += current
-                current *= decay
+                current *= fade[start]
             for place in range(start, stop):
                 out[order[place]] = shared / (stop - start)
             stop = start
     return weight
+
+
+@kernel
+def same_day_counts(indptr: Longs, time: Doubles) -> Floats:
+    """For each entry, how many of its row fall on its day."""
+    counts = np.empty(len(time), np.float32)
+    for row in range(len(indptr) - 1):
+        days, out = np.floor(time[indptr[row] : indptr[row + 1]] / DAY), counts[indptr[row] : indptr[row + 1]]
+        order, start = np.argsort(days), 0
+        for stop in range(1, len(order) + 1):
+            if stop == len(order) or days[order[stop]] != days[order[start]]:
+                for place in range(start, stop):
+                    out[order[place]] = stop - start
+                start = stop
+    return counts

@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field
 
 from likewise.core.arrays import Array, Floats
-from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.vectors import aligned_rows
 from likewise.core.models.alternating import (
@@ -18,8 +17,8 @@ from likewise.core.models.alternating import (
     start_warm,
     unit_rows,
 )
-from likewise.core.models.base import Fitted, Model
-from likewise.core.models.weighting import WeightedParams, blank_empty_rows
+from likewise.core.models.base import Fitted
+from likewise.core.models.weighting import WeightedModel, WeightedParams, blank_empty_rows
 from likewise.core.training.executor import Executor
 from likewise.core.training.training import Training
 
@@ -33,7 +32,7 @@ class IalsParams(AlternatingParams, WeightedParams):
     frequency_power: float = Field(1.0, ge=0, le=1, description="How far a row with more entries is regularised more.")
 
 
-class Ials(Model[IalsParams]):
+class Ials(WeightedModel[IalsParams]):
     name = "ials"
     params_class = IalsParams
 
@@ -44,8 +43,8 @@ class Ials(Model[IalsParams]):
         iterations = start_warm(training, cls.name, params, items)
         return factorize(training.executor, matrix, params, items, iterations, cls.name)[0]
 
-    def score(self, histories: Histories) -> Floats:
-        interests = self.params.interests(histories).without_zeros()
+    def score_weights(self, rows: Matrix) -> Floats:
+        interests = rows.without_zeros()
         return blank_empty_rows(fold_in(interests, self.params, self.fitted) @ self.arrays["items"].T, interests)
 
     def similar(self, column: int) -> Floats:

@@ -13,10 +13,10 @@ from pydantic import Field
 from likewise.core.arrays import Array, Floats, Ints, Longs, row_of_entries
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.sparse import spread, sum_rows
-from likewise.core.models.base import NO_SCORE, Fitted, Model
+from likewise.core.models.base import NO_SCORE, Fitted
 from likewise.core.models.ials import Ials
 from likewise.core.models.neighbors import as_row, strongest
-from likewise.core.models.weighting import WeightedParams, blank_empty_rows
+from likewise.core.models.weighting import WeightedModel, WeightedParams, blank_empty_rows
 from likewise.core.training.stages import Option, Outputs, StageFunction, StageRun
 from likewise.core.training.training import Training
 
@@ -25,6 +25,7 @@ _SMALL_INVERSE = 128
 
 
 class ItemToItemParams(WeightedParams):
+    popularity_ridge: float = Field(0.7, ge=0, le=100, description="Added to an item's ridge for each of its users.")
     dense_limit: int = Field(4500, ge=1, le=30_000, description="Up to this many items, all weights are kept.")
     links: int = Field(400, ge=1, le=2000, description="Past that, the weights kept for each item.")
 
@@ -32,8 +33,8 @@ class ItemToItemParams(WeightedParams):
 P = TypeVar("P", bound=ItemToItemParams)
 
 
-class ItemToItem(Model[P]):
-    def weighted_sum(self, rows: Matrix) -> Floats:
+class ItemToItem(WeightedModel[P]):
+    def score_weights(self, rows: Matrix) -> Floats:
         rows = rows.without_zeros()
         if "neighbor" in self.arrays:
             return spread(*rows[:3], self.arrays["neighbor"], self.arrays["weight"], float(NO_SCORE))
@@ -53,6 +54,7 @@ def fit_in_blocks(
     rows: Matrix,
     params: ItemToItemParams,
     options: Mapping[str, Option],
+    **by_entry: Floats,
 ) -> Fitted:
     n = rows.n_columns
     dense = n <= params.dense_limit
@@ -63,9 +65,14 @@ def fit_in_blocks(
             label,
             function,
             list(zip([0, *ends[:-1]], ends, strict=True)),
-            whole={"user_indptr": rows.indptr, "column": rows.column, "value": rows.value},
+            whole={"user_indptr": rows.indptr, "column": rows.column, "value": rows.value, **by_entry},
             by_row={"own": order},
-            options={**options, "n_columns": n, "links": 0 if dense else params.links},
+            options={
+                **options,
+                "popularity_ridge": params.popularity_ridge,
+                "n_columns": n,
+                "links": 0 if dense else params.links,
+            },
         )
     )
     return Fitted(solved if dense else {name: array[np.argsort(order)] for name, array in solved.items()})
@@ -102,11 +109,11 @@ def solve_block(weights: Callable[[Ints, int, Array | slice], Floats], rows: Mat
     return {"neighbor": np.pad(neighbor, spare, constant_values=-1), "weight": np.pad(weight, spare)}
 
 
-def ridge_inverse(gram: Floats, ridge: float) -> Floats:
-    """(gram + ridge·I)⁻¹, in place."""
+def ridge_inverse(gram: Floats, ridge: float, popularity_ridge: float) -> Floats:
+    """(gram + ridge·I + popularity_ridge·diag(gram))⁻¹, in place."""
     diagonal = gram.reshape(-1)[:: len(gram) + 1]
     # In float32, a ridge far below the counts would be lost in their rounding.
-    diagonal += np.maximum(np.float32(ridge), diagonal * np.float32(1e-4))
+    diagonal += ridge + diagonal * max(popularity_ridge, 1e-4)
     _invert(gram)
     return gram
 

@@ -15,10 +15,10 @@ from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.item_pairs import mix_similarities, rating_cosines
 from likewise.core.kernels.sparse import spread
 from likewise.core.models.als import Als
-from likewise.core.models.base import NO_SCORE, Fitted, Model
+from likewise.core.models.base import NO_SCORE, Fitted
 from likewise.core.models.ials import Ials
 from likewise.core.models.neighbors import as_row, strongest
-from likewise.core.models.weighting import WeightedParams
+from likewise.core.models.weighting import WeightedModel, WeightedParams
 from likewise.core.training.executor import Executor
 from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
 from likewise.core.training.training import Training
@@ -39,7 +39,7 @@ class KlAlsParams(WeightedParams):
     neighbors: int = Field(50, ge=1, le=2000, description="Similar items kept for each item.")
 
 
-class KlAls(Model[KlAlsParams]):
+class KlAls(WeightedModel[KlAlsParams]):
     name = "kl-als"
     params_class = KlAlsParams
 
@@ -62,9 +62,8 @@ class KlAls(Model[KlAlsParams]):
         super().__init__(*stored)
         self._kl_left, self._kl_right = kl_features(self.arrays["shares"], self.params.smoothing)
 
-    def score(self, histories: Histories) -> Floats:
-        interests = self.params.interests(histories)
-        return spread(*interests[:3], self.arrays["neighbor"], self.arrays["similarity"], float(NO_SCORE))
+    def score_weights(self, rows: Matrix) -> Floats:
+        return spread(*rows[:3], self.arrays["neighbor"], self.arrays["similarity"], float(NO_SCORE))
 
     def similar(self, column: int) -> Floats:
         kept = as_row(self.arrays["neighbor"][column], self.arrays["similarity"][column], len(self._kl_left))

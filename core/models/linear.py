@@ -33,13 +33,10 @@ class Linear(ItemToItem[LinearParams]):
         matrix = params.training_matrix(histories)
         return fit_in_blocks(training, "linear blocks", linear_block, matrix, params, {"ridge": ridge})
 
-    def score(self, histories: Histories) -> Floats:
-        return self.weighted_sum(self.params.interests(histories))
-
 
 def usual_ridge(histories: Histories) -> float:
     """Long histories have many items to explain each other by, and need more restraint."""
-    return 30 + 3 * len(histories.column) / max(np.count_nonzero(histories.sizes), 1)
+    return 15 + 2 * len(histories.column) / max(np.count_nonzero(histories.sizes), 1)
 
 
 @stage
@@ -54,9 +51,10 @@ def linear_block(
     n_columns: int,
     links: int,
     ridge: float,
+    popularity_ridge: float,
 ) -> Outputs:
     def weights(local: Ints, size: int, places: Array | slice) -> Floats:
-        inverse = ridge_inverse(co_occurrence(user_indptr, column, value, local, size), ridge)
+        inverse = ridge_inverse(co_occurrence(user_indptr, column, value, local, size), ridge, popularity_ridge)
         inverse /= -inverse.diagonal()
         np.fill_diagonal(inverse, 0)
         return inverse[places]

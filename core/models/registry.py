@@ -38,8 +38,3 @@ def model_class(name: str) -> "type[Model[Any]]":
     module, _, attribute = _CLASSES[check_model_name(name)].rpartition(".")
     found: type[Model[Any]] = getattr(import_module(f"likewise.core.models.{module}"), attribute)
     return found
-
-
-def load_all() -> None:
-    for name in MODEL_NAMES:
-        model_class(name)

@@ -3,21 +3,25 @@
 import numpy as np
 from pydantic import Field
 
-from likewise.core.arrays import Array, Floats, Ints, Longs
+from likewise.core.arrays import Array, Floats, Ints, Longs, offsets
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.events import pair_hashes
 from likewise.core.kernels.ridge import in_time_order, transitions
-from likewise.core.kernels.weights import recency
+from likewise.core.kernels.weights import fading, recency
 from likewise.core.models.base import Fitted
 from likewise.core.models.item_to_item import ItemToItem, ItemToItemParams, fit_in_blocks, ridge_inverse, solve_block
+from likewise.core.models.weighting import WeightedParams
 from likewise.core.training.stages import Outputs, stage
 from likewise.core.training.training import Training
+
+_MANY_TIES, _ORDERS, _MAX_ENTRIES = 0.05, 4, 4_000_000
 
 
 class SequenceParams(ItemToItemParams):
     span: float = Field(4.0, ge=0.5, le=50, description="An event's weight falls by e over this many later events.")
-    regularization: float = Field(150.0, gt=0, description="The ridge.")
+    regularization: float = Field(70.0, gt=0, description="The ridge.")
+    pause: float = Field(0.0, ge=0, le=10, description="A pause of t minutes counts as pause·ln(1 + t) more events.")
     backward: float = Field(0.3, ge=0, le=1, description="How far what came before an item counts as coming after it.")
 
 
@@ -28,23 +32,34 @@ class Sequence(ItemToItem[SequenceParams]):
     @classmethod
     def fit(cls, training: Training, params: SequenceParams) -> Fitted:
         histories = training.histories
-        order = in_time_order(
-            histories.indptr, histories.time, pair_hashes(histories.row, histories.column, training.plan.seed)
-        )
-        weights = params.weights(histories, params.dislike_weight)
-        rows = Matrix(histories.indptr, histories.column[order], weights.value[order], histories.n_columns)
-        options = {"ridge": params.regularization, "span": params.span, "backward": params.backward}
-        return fit_in_blocks(training, "sequence blocks", sequence_block, rows.without_zeros(), params, options)
+        if not params.dislike_weight:
+            histories = histories.where(~histories.disliked)
+        weights = params.weights(histories, params.dislike_weight).value
+        orders = [_shuffled(histories, training.plan.seed)]
+        times = histories.time[orders[0]]
+        # Where times are equal, one order is as good as another, and several together have less noise.
+        if np.count_nonzero(times[1:] == times[:-1]) > _MANY_TIES * len(times):
+            more = min(_ORDERS, _MAX_ENTRIES // len(weights))
+            orders += [_shuffled(histories, training.plan.seed + copy) for copy in range(1, more)]
+        order, indptr = np.concatenate(orders), offsets(np.tile(histories.sizes, len(orders)))
+        rows = Matrix(indptr, histories.column[order], weights[order] / len(orders) ** 0.5, histories.n_columns)
+        fade = fading(histories.time[order], params.span, params.pause)
+        options = {"ridge": params.regularization, "backward": params.backward}
+        return fit_in_blocks(training, "sequence blocks", sequence_block, rows, params, options, fade=fade)
 
     def score(self, histories: Histories) -> Floats:
-        return self.weighted_sum(recent_interests(histories, self.params, self.params.span))
+        return self.score_weights(recent_interests(histories, self.params, self.params.span, self.params.pause))
 
 
-def recent_interests(histories: Histories, params: ItemToItemParams, span: float) -> Matrix:
+def _shuffled(histories: Histories, seed: int) -> Longs:
+    return in_time_order(histories.indptr, histories.time, pair_hashes(histories.row, histories.column, seed))
+
+
+def recent_interests(histories: Histories, params: WeightedParams, span: float, pause: float = 0.0) -> Matrix:
     """Dislikes take no place in the order, so that one neither promotes nor displaces anything."""
     kept = histories.where(~histories.disliked)
     interests = params.interests(kept)
-    return interests._replace(value=interests.value * recency(kept.indptr, kept.time, span))
+    return interests._replace(value=interests.value * recency(kept.indptr, kept.time, span, pause))
 
 
 @stage
@@ -58,15 +73,16 @@ def sequence_block(
     own: Ints,
     n_columns: int,
     links: int,
+    fade: Floats,
     ridge: float,
-    span: float,
+    popularity_ridge: float,
     backward: float,
 ) -> Outputs:
     def weights(local: Ints, size: int, places: Array | slice) -> Floats:
-        gram, cross = transitions(user_indptr, column, value, local, size, span)
+        gram, cross = transitions(user_indptr, column, value, fade, local, size)
         if backward:
             cross += np.float32(backward) * cross.T
-        solved: Floats = ridge_inverse(gram, ridge)[places] @ cross
+        solved: Floats = ridge_inverse(gram, ridge, popularity_ridge)[places] @ cross
         solved[np.arange(len(solved)), np.arange(size)[places]] = 0
         return solved
 

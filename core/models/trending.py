@@ -6,11 +6,11 @@ from pydantic import Field
 from likewise.core.arrays import Floats
 from likewise.core.data.events import EventLog
 from likewise.core.data.histories import Histories
+from likewise.core.kernels.weights import DAY, same_day_counts
 from likewise.core.models.base import NO_SCORE, Fitted, Model, Params
 from likewise.core.models.popular import popularity, votes
 from likewise.core.training.training import Training
 
-DAY = 86_400
 # Beyond this many half-lives an event adds under a thousandth of a vote.
 HALF_LIVES_THAT_MATTER = 10
 
@@ -31,7 +31,7 @@ class Trending(Model[TrendingParams]):
         histories = training.histories
         if not training.log.has_times:
             return Fitted({"trend": popularity(histories)})
-        return Fitted({"trend": _decayed_votes(histories, latest_moment(histories), params)})
+        return Fitted({"trend": decayed_votes(histories, latest_moment(training.log), params)})
 
     def score(self, histories: Histories) -> Floats:
         found = self.current(histories)
@@ -43,24 +43,21 @@ class Trending(Model[TrendingParams]):
         return live.trend if live and live.trend.any() else self.arrays["trend"]
 
 
-def latest_moment(histories: Histories) -> float:
-    """When the data ends. A few events with wrong clocks do not move it."""
-    times = histories.time[np.isfinite(histories.time)]
-    return float(np.quantile(times, 0.999, method="higher")) if len(times) else 0.0
+def latest_moment(log: EventLog) -> float:
+    """When a log with times ends. A few events with wrong clocks do not move it."""
+    return float(np.quantile(log.time, 0.999, method="higher"))
 
 
 def trend(recent: EventLog, now: float, params: TrendingParams) -> Floats:
     """For each item of these standing events, a decayed number of users."""
-    return _decayed_votes(Histories.of(recent), now, params)
+    return decayed_votes(Histories.of(recent), now, params)
 
 
-def _decayed_votes(histories: Histories, now: float, params: TrendingParams) -> Floats:
+def decayed_votes(histories: Histories, now: float, params: TrendingParams) -> Floats:
     timed = histories.where(np.isfinite(histories.time))
     # Someone who back-fills a hundred old ratings tells us their taste, not what is current.
-    days = (timed.time // DAY).astype(np.int64)
-    _, burst_of, burst_size = np.unique(
-        (timed.row.astype(np.int64) << 32) + (days - days.min(initial=0)), return_inverse=True, return_counts=True
-    )
-    share = np.minimum(1, params.burst / burst_size[burst_of])
+    share = np.minimum(1, params.burst / same_day_counts(timed.indptr, timed.time))
     decay = np.exp2(np.minimum(timed.time - now, 0) / (params.half_life * DAY))
-    return np.bincount(timed.column, votes(timed) * share * decay, timed.n_columns).astype(np.float32)
+    counts = np.bincount(timed.column, votes(timed) * share * decay, timed.n_columns)
+    # Subnormal numbers would slow every sum that they enter.
+    return np.where(counts > 1e-30, counts, 0).astype(np.float32)

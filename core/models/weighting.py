@@ -1,12 +1,15 @@
 """How ratings, counts and event types become weights."""
 
+from abc import abstractmethod
+from typing import TypeVar
+
 from pydantic import Field
 
 from likewise.core.arrays import Floats
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.weights import interest
-from likewise.core.models.base import NO_SCORE, Params
+from likewise.core.models.base import NO_SCORE, Model, Params
 
 
 class WeightedParams(Params):
@@ -30,6 +33,19 @@ class WeightedParams(Params):
         shape = (dislike, self.rating_slope, self.type_power, self.count_power)
         limits = (float(h.scale.disliked_below), float(h.scale.high))
         return Matrix.of(h, interest(h.indptr, h.rating, h.strength, h.count, *limits, *shape))
+
+
+P = TypeVar("P", bound=WeightedParams)
+
+
+class WeightedModel(Model[P]):
+    """A model that needs only a weight for each item of a history."""
+
+    def score(self, histories: Histories) -> Floats:
+        return self.score_weights(self.params.interests(histories))
+
+    @abstractmethod
+    def score_weights(self, rows: Matrix) -> Floats: ...
 
 
 def blank_empty_rows(scores: Floats, rows: Matrix) -> Floats:

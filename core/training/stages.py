@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
 from itertools import pairwise
 
 import numpy as np
 
 from likewise.core.arrays import Array, Longs
+from likewise.core.models.registry import MODEL_NAMES, model_class
 
 Outputs = dict[str, Array]
 StageFunction = Callable[..., Outputs]
@@ -29,8 +29,9 @@ def stage(function: StageFunction) -> StageFunction:
 
 def stage_function(name: str) -> StageFunction:
     """Task messages carry a name, and only a registered name can run."""
-    if name not in _FUNCTIONS:
-        import_module("likewise.core.models.registry").load_all()
+    for model in MODEL_NAMES:
+        if name not in _FUNCTIONS:
+            model_class(model)
     return _FUNCTIONS[name]
 
 

@@ -44,6 +44,12 @@ class Training:
             self.models[name] = self.fit(name, self.tuned.get(name, {}))
         return self.models[name]
 
+    def model_set(self) -> ModelSet:
+        """Fit the plan's models. `auto` goes first, because the others take their settings from its tuning."""
+        offered = tuple(dict.fromkeys((*self.plan.models, FALLBACK)))
+        chosen = {name: self.model(name) for name in sorted(offered, key=lambda name: name != "auto")}
+        return ModelSet.of(chosen, offered, self.log)
+
     def fit(self, name: str, tuned: Mapping[str, Any]) -> Model[Any]:
         """Fit a model without keeping it."""
         kind, params = model_class(name), self.plan.params(name, tuned)
@@ -53,8 +59,4 @@ class Training:
 
 def train_models(standing: EventLog, plan: Plan, executor: Executor, warm: WarmStart | None = None) -> ModelSet:
     """Train the plan's models on standing events whose items are columns."""
-    training = Training(standing, plan, executor, warm)
-    # `auto` goes first, because the others take their settings from its tuning.
-    offered = tuple(dict.fromkeys((*plan.models, FALLBACK)))
-    chosen = {name: training.model(name) for name in sorted(offered, key=lambda name: name != "auto")}
-    return ModelSet.of(chosen, offered, standing)
+    return Training(standing, plan, executor, warm).model_set()

@@ -12,31 +12,38 @@ import numpy as np
 
 from likewise.core.arrays import Array, Doubles, Floats, Ints
 from likewise.core.data.histories import Histories
-from likewise.core.kernels.blend import GATES, add_signal
+from likewise.core.kernels.blend import GATES, add_signal, damped_means
+from likewise.core.kernels.weights import DAY, same_day_counts
 from likewise.core.models.auto.signals import FREE, ITEM_FACTS, SIGNALS, USUAL_OWN_WEIGHT, Askers, Bounds
 from likewise.core.models.base import Model
 from likewise.core.models.neighbors import by_column
-from likewise.core.models.trending import DAY, Trending
+from likewise.core.models.trending import Trending
 from likewise.core.ranking.top import seen_columns, top
 
 CONTENDERS = 50
 """A horizon's chances sum to 1 over this many of its best items."""
-_OWN = len(ITEM_FACTS)
-_FIRST_SIGNAL = _OWN + 1
+_POPULARITY = 0
+_OWN, _MAINSTREAM, _FIRST_SIGNAL = range(len(ITEM_FACTS), len(ITEM_FACTS) + 3)
 _VISIT = 3600
 # A service knows that the user is here now: in the visit that their history ends with, or back after a while.
 _IN_VISIT, _BACK_AGAIN = np.array([0.5, 0.5], np.float32), np.array([0.1, 0.9], np.float32)
 
 
 def usual_weights(signals: list[str]) -> Floats:
-    """(gates, features). The features are ITEM_FACTS, whether the item is the user's own, and two for each signal."""
-    weights = [usual for usual, _ in ITEM_FACTS.values()] + [USUAL_OWN_WEIGHT]
+    """(gates, features).
+
+    The features are ITEM_FACTS; whether the item is the user's own; its popularity times the user's taste for popular
+    items; and two for each signal.
+    """
+    weights = [usual for usual, _ in ITEM_FACTS.values()] + [USUAL_OWN_WEIGHT, 0.0]
     return np.tile(np.array(weights + [w for name in signals for w in SIGNALS[name].usual], np.float32), (GATES, 1))
 
 
 def weight_bounds(signals: list[str]) -> list[Bounds]:
     return (
-        [bounds for _, bounds in ITEM_FACTS.values()] + [FREE] + [b for name in signals for b in SIGNALS[name].bounds]
+        [bounds for _, bounds in ITEM_FACTS.values()]
+        + [FREE, FREE]
+        + [b for name in signals for b in SIGNALS[name].bounds]
     )
 
 
@@ -69,6 +76,7 @@ class Evidence:
     def logits(self, askers: Askers, signals: Iterator[Floats | None], weights: Floats) -> Floats:
         """(rows, horizons, columns), from weights of shape (horizons, gates, features)."""
         own_weights = np.ascontiguousarray((askers.gates @ weights).transpose(1, 0, 2))
+        own_weights[..., _POPULARITY] += own_weights[..., _MAINSTREAM] * self._mainstream(askers)
         facts = self.item_facts(askers.all)
         logits: Floats = (own_weights[..., : len(facts)].reshape(-1, len(facts)) @ facts).reshape(
             len(askers.all), len(weights), facts.shape[1]
@@ -86,6 +94,7 @@ class Evidence:
         features = np.zeros((len(columns), _FIRST_SIGNAL + 2 * len(signals), columns.shape[1]), np.float32)
         for place, fact in enumerate(self.item_facts(askers.all)):
             features[:, place] = fact[columns]
+        features[:, _MAINSTREAM] = features[:, _POPULARITY] * self._mainstream(askers)
         unfinished = askers.all.where(~askers.all.seen)
         keys = np.arange(len(columns))[:, None] * unfinished.n_columns + columns
         features[:, _OWN] = np.isin(keys, unfinished.row.astype(np.int64) * unfinished.n_columns + unfinished.column)
@@ -96,6 +105,10 @@ class Evidence:
                 add_signal(pair, np.take_along_axis(signal, columns, axis=1), apart)
                 features[:, _FIRST_SIGNAL + 2 * place :][:, :2] = pair
         return features
+
+    def _mainstream(self, askers: Askers) -> Floats:
+        """(rows, 1): how much more popular than usual each user's items are."""
+        return damped_means(askers.interests.indptr, askers.interests.column, self.arrays["above_usual"])[:, None]
 
 
 def chances(logits: Floats, histories: Histories | None = None) -> Floats:
@@ -120,10 +133,9 @@ def habits(askers: Askers, time_quantiles: Doubles) -> Doubles:
     n_rows, first = len(timed), askers.last_time.copy()
     np.minimum.at(first, timed.row, timed.time)
     days = np.subtract(askers.last_time, first, out=np.zeros(n_rows), where=timed.sizes > 0) / DAY
-    day = (timed.time // DAY).astype(np.int64)
-    visit = np.unique((timed.row.astype(np.int64) << 32) + (day - day.min(initial=0)), return_index=True)[1]
-    visits = np.bincount(timed.row[visit], minlength=n_rows)
-    lately = np.bincount(timed.row[visit], timed.time[visit] >= time_quantiles[len(time_quantiles) * 4 // 5], n_rows)
+    of_a_day = 1 / same_day_counts(timed.indptr, timed.time)
+    visits = np.bincount(timed.row, of_a_day, n_rows).round()
+    lately = np.bincount(timed.row, of_a_day * (timed.time >= time_quantiles[len(time_quantiles) * 4 // 5]), n_rows)
     last_visit = np.bincount(timed.row, timed.time > askers.last_time[timed.row] - _VISIT, n_rows)
     counts = np.log1p([askers.interests.sizes, days, visits, lately, last_visit])
     return np.column_stack([np.ones(n_rows), askers.age, np.log(askers.age + 0.01), visits > 1, *counts])

@@ -49,7 +49,7 @@ class Choice:
             f"  nDCG@10 on the held-out {name}: {score:.4f} (popular: {self.popular_scores[name]:.4f})"
             for name, score in self.scores.items()
         ]
-        for part in sorted({*self.added, *self.tuned}, key=lambda part: (-self.added.get(part, -1), part)):
+        for part in [*sorted(self.added, key=lambda part: -self.added[part]), *{"trending"} & {*self.tuned}]:
             worth = f"adds {self.added[part]:+.1%}" if part in kept else "left out" if part in self.added else "in use"
             settings = ", ".join(f"{key}={value}" for key, value in self.tuned.get(part, {}).items())
             lines.append(f"  {part:9} {worth:12} {settings}".rstrip())
@@ -75,7 +75,7 @@ def choose(training: Training, goal: str, budget: int) -> Choice:
         tuner = Tuner(trial, validation, budget, lambda: progress.shard_finished(_LABEL, "trainer"))
         tuner.tune()
         signals = [name for name in signals_for(trial) if name in available]
-        names = parts_of(signals) + ["trending"] * (trial.log.has_times and training.log.has_times)
+        names = parts_of(signals) + ["trending"] * ("sequence" in signals)
         evidence = blend.Evidence({name: trial.model(name) for name in names}, item_arrays(trial, goal, 1.0), 1.0)
         learned = learn(validation.horizons, evidence, signals, executor, seed)
         choice = Choice(
@@ -84,10 +84,14 @@ def choose(training: Training, goal: str, budget: int) -> Choice:
         choice.tuned, choice.trials, choice.predictor = dict(trial.tuned), tuner.trials, predictor
         choice.scores, choice.added = learned.scores, learned.added
         popular = trial.model("popular")
-        choice.popular_scores = {name: validation.ranking_score(popular, executor, name) for name in learned.scores}
+        for horizon in validation.horizons:
+            choice.popular_scores[horizon.name] = float(validation.gains(popular, horizon, executor).mean())
         choice.similar_from = max(_SIMILAR_FROM, key=lambda name: _similar_score(trial.model(name), validation))
         if "als" in signals and len(validation.ratings) >= MIN_RATINGS:
-            errors = {name: validation.rating_error(trial.model(name), trial.histories) for name in ("als", "subspace")}
+            errors = {
+                name: float(validation.squared_errors(trial.model(name), trial.histories).mean() ** 0.5)
+                for name in ("als", "subspace")
+            }
             choice.predictor = min(errors, key=errors.__getitem__)
             choice.rating_error = errors[choice.predictor]
     for _ in range(budget + 1 - tuner.trials):

@@ -6,6 +6,7 @@ import numpy as np
 
 from likewise.core.arrays import Array, Doubles, Floats, Ints
 from likewise.core.evaluation.metrics import ndcg
+from likewise.core.kernels.blend import GATES
 from likewise.core.models.auto import blend
 from likewise.core.models.auto.blend import Evidence
 from likewise.core.models.auto.signals import SIGNALS, parts_of
@@ -18,7 +19,7 @@ _BEST, _RANDOM = 110, 20
 _ROWS_PER_BLOCK = 128
 # The rank at which a candidate counts half. Lists are short, so the weights should get their top right.
 _FOCUS = 30
-_PULL_TOGETHER, _PULL_TO_USUAL = 1.0, 0.3
+_PULL_TOGETHER, _PULL_TO_USUAL = 2.0, 3.0
 # The most costly to serve come first. `linear` stays: dislikes need it.
 _DISPENSABLE = ("subspace", "kl-als", "als", "ials", "sequence")
 # Nats for each hit that a part must be worth.
@@ -26,6 +27,8 @@ _WORTH_KEEPING = 0.003
 _ODDS = (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16, 32)
 # A list is mostly shown after training has ended, so a loss on later events counts this many times.
 _LATER_MATTERS = 3
+# And there it must stay this far ahead of the best single feature, or else this near its own best.
+_AHEAD_OF_PARTS, _NEAR_BEST = 1.1, 0.975
 
 
 @dataclass(frozen=True)
@@ -190,6 +193,9 @@ def _balance(learned: Learned, candidates: list[Candidates], evidence: Evidence,
     alone = np.maximum(scores.max(axis=1), list(learned.scores.values()))
     kept = scores / np.maximum(alone, 1e-9)[:, None]
     chosen = int(np.minimum(kept[0] ** (1 / _LATER_MATTERS), kept[1]).argmax())
+    later = candidates[1]
+    best_part = max(later.score(later.logits(np.ones((1, GATES, 1), np.float32), [place])[:, 0]) for place in places)
+    chosen = max(chosen, int(np.argmax(scores[1] >= min(_AHEAD_OF_PARTS * best_part, _NEAR_BEST * scores[1].max()))))
     learned.returns = options[chosen]
     learned.scores = dict(zip(learned.scores, scores[:, chosen].tolist(), strict=True))
 

@@ -12,12 +12,14 @@ from likewise.core.data.goal import hits
 from likewise.core.data.histories import Histories
 from likewise.core.kernels.blend import describe, normalize
 from likewise.core.models.sequence import recent_interests
+from likewise.core.models.trending import decayed_votes, latest_moment
 from likewise.core.training.training import Training
 
 Bounds = tuple[float | None, float | None]
 RISING: Bounds = (0, None)
 FREE: Bounds = (None, None)
 _TIME_QUANTILES = 1024
+_SLOWER = 6
 
 
 class Askers:
@@ -44,7 +46,7 @@ def _own_score(part: Any, askers: Askers) -> Floats:
 
 def _recent(span: float) -> Callable[[Any, Askers], Floats]:
     def signal(part: Any, askers: Askers) -> Floats:
-        return _relative(part.weighted_sum(recent_interests(askers.interests, part.params, span)), askers.interests)
+        return _relative(part.score_weights(recent_interests(askers.interests, part.params, span)), askers.interests)
 
     return signal
 
@@ -61,7 +63,7 @@ def _near_dislikes(part: Any, askers: Askers) -> Floats | None:
     if not askers.has_dislikes:
         return None
     disliked = askers.all.where(askers.all.disliked)
-    near: Floats = np.maximum(_relative(part.weighted_sum(part.params.weights(disliked, 1.0)), disliked), 0)
+    near: Floats = np.maximum(_relative(part.score_weights(part.params.weights(disliked, 1.0)), disliked), 0)
     # One dislike among a hundred likes says little.
     near *= (disliked.sizes / np.maximum(askers.all.sizes, 1)).astype(np.float32)[:, None] ** 0.5
     return near
@@ -86,13 +88,15 @@ SIGNALS = {
     "sequence": Signal("sequence", _own_score, (0.1, 0.4), needs_times=True),
     "last item": Signal("sequence", _recent(1.0), (0.0, 0.2), needs_times=True),
     "recent taste": Signal("linear", _recent(12.0), (0.0, 0.2), needs_times=True),
+    "recent factors": Signal("ials", _recent(4.0), (0.0, 0.1), needs_times=True),
     "dislikes": Signal("linear", _near_dislikes, (-0.1, 0.0), ((None, -0.05), (None, 0))),
 }
-# Each with its usual weight and its bounds. The last two are zero without times.
+# Each with its usual weight and its bounds. The last three are zero without times.
 ITEM_FACTS: Mapping[str, tuple[float, Bounds]] = {
     "popularity": (0.15, FREE),
     "hit rate": (0.5, RISING),
     "newness": (0.0, FREE),
+    "slow trend": (0.0, FREE),
     "trend": (0.2, RISING),
 }
 # For an item that the user has looked at but not finished with. The parts score it high only because it is theirs.
@@ -124,11 +128,20 @@ def item_arrays(training: Training, goal: str, count_scale: float) -> dict[str, 
     audience = np.bincount(histories.column, minlength=log.n_items) * count_scale
     usual_rate = max(successes.sum(), 1) / max(audience.sum(), 1)
     rate = np.log((successes / usual_rate + 2) / (audience + 2))
-    quantiles, newness = np.zeros(0), np.zeros(log.n_items)
+    quantiles, newness, slow = np.zeros(0), np.zeros(log.n_items), np.zeros(log.n_items, np.float32)
     if log.has_times:
         quantiles = np.quantile(log.time, np.arange(_TIME_QUANTILES) / _TIME_QUANTILES, method="lower")
         first = np.full(log.n_items, np.inf)
         np.minimum.at(first, histories.column, histories.time)
         since = 1 - np.searchsorted(quantiles, first, side="right") / _TIME_QUANTILES
         newness = np.where(first < np.inf, -np.log(0.01 + since), 0)
-    return {"item_facts": np.array([np.log1p(successes), rate, newness], np.float32), "time_quantiles": quantiles}
+        params = training.model("trending").params
+        slower = params.model_copy(update={"half_life": _SLOWER * params.half_life})
+        slow = decayed_votes(histories, latest_moment(log), slower)
+    popularity = np.log1p(successes)
+    above_usual = popularity - audience @ popularity / max(audience.sum(), 1e-9)
+    return {
+        "item_facts": np.array([popularity, rate, newness, np.log1p(slow * count_scale)], np.float32),
+        "above_usual": above_usual.astype(np.float32),
+        "time_quantiles": quantiles,
+    }

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from likewise.core.arrays import Doubles
+from likewise.core.kernels.weights import DAY
 from likewise.core.models.auto.validation import LATER, NEXT, Validation
 from likewise.core.models.base import Model
 from likewise.core.models.linear import usual_ridge
-from likewise.core.models.trending import DAY
 from likewise.core.training.training import Training
 
-# A smaller gain on held-out events is more likely luck.
-_RANKING_GAIN, _RATING_GAIN = 1.003, 1.0003
 _WEIGHTED = ("ials", "linear", "sequence", "kl-als")
 _JUDGED_ON = {"trending": LATER, "sequence": NEXT}
 MIN_RATINGS = 100
@@ -44,9 +43,9 @@ def ladders(training: Training) -> list[Ladder]:
     days = max(np.ptp(np.quantile(times, (0.1, 0.999))) / DAY, 0.01) if has_times else 1.0
     found = [
         (has_times, Ladder("trending", "half_life", _times(days / 64, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8, 32), 4)),
-        (True, Ladder("ials", "shrinkage", (0.25, 0.45, 0.7, 1.0, 1.4, 2.0, 3.0), 3)),
+        (True, Ladder("ials", "shrinkage", (0.25, 0.45, 0.7, 1.0, 1.4, 2.0, 3.0, 5.0), 3)),
         (True, Ladder("ials", "confidence", (1.0, 2.5, 6.0, 15.0, 40.0, 100.0), 2)),
-        ((histories.count[unrated] > 1).any(), Ladder("ials", "count_power", (0.0, 1.0, 2.0, 3.0), 1, shared=True)),
+        ((histories.count[unrated] > 1).any(), Ladder("ials", "count_power", (0.0, 1.0, 2.5, 4.0), 1, shared=True)),
         (
             len(np.unique(histories.strength[unrated])) > 1,
             Ladder("ials", "type_power", (0.0, 0.5, 1.0, 2.0, 3.0), 2, shared=True),
@@ -54,7 +53,8 @@ def ladders(training: Training) -> list[Ladder]:
         (has_ratings, Ladder("ials", "rating_slope", (0.0, 0.4, 0.75), 1, shared=True)),
         (histories.disliked.any(), Ladder("ials", "dislike_weight", (0.0, 0.15, 0.4, 0.8), 2, shared=True)),
         (True, Ladder("linear", "regularization", _times(usual_ridge(histories), 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 10), 3)),
-        (has_times, Ladder("sequence", "regularization", (8.0, 20.0, 55.0, 150.0, 400.0, 1200.0), 3)),
+        (has_times, Ladder("sequence", "regularization", (8.0, 25.0, 70.0, 200.0, 600.0), 2)),
+        (has_times, Ladder("sequence", "pause", (0.0, 0.3, 1.0), 0)),
         (has_times, Ladder("sequence", "span", (1.0, 2.0, 4.0, 8.0, 16.0), 2)),
         (True, Ladder("ials", "factors", (16, 32, 64, 128), 2)),
         (has_ratings, Ladder("als", "regularization", (5.0, 9.0, 14.0, 22.0, 40.0), 2)),
@@ -74,7 +74,7 @@ class Tuner:
         self.budget = budget
         self.on_trial = on_trial
         self.trials = 0
-        self._scores: dict[str, float] = {}
+        self._scores: dict[str, list[Doubles]] = {}
 
     def tune(self) -> None:
         free = [
@@ -106,7 +106,7 @@ class Tuner:
         score = self._score(rival)
         self.trials += 1
         self.on_trial()
-        if score < self._scores[part] * (_RATING_GAIN if part == "als" else _RANKING_GAIN):
+        if not clearly_better(score, self._scores[part]):
             return False
         self._set(ladder, value)
         training.models[part], self._scores[part] = rival, score
@@ -116,7 +116,20 @@ class Tuner:
         for part in _WEIGHTED if ladder.shared else (ladder.part,):
             self.training.tuned[part] = {**self.training.tuned.get(part, {}), ladder.setting: value}
 
-    def _score(self, model: Model[Any]) -> float:
+    def _score(self, model: Model[Any]) -> list[Doubles]:
+        """For each horizon that the model is meant for, a score for each case. Higher is better."""
+        validation = self.validation
         if model.name == "als":
-            return 1 / (self.validation.rating_error(model, self.training.histories) + 1e-9)
-        return self.validation.ranking_score(model, self.training.executor, _JUDGED_ON.get(model.name))
+            return [-validation.squared_errors(model, self.training.histories)]
+        meant = [each for each in validation.horizons if each.name == _JUDGED_ON.get(model.name)]
+        return [validation.gains(model, horizon, self.training.executor) for horizon in meant or validation.horizons]
+
+
+def clearly_better(new: list[Doubles], old: list[Doubles]) -> bool:
+    """Whether the paired gain passes its standard error. Following smaller gains would tune to luck."""
+    gain = variance = 0.0
+    for ours, theirs in zip(new, old, strict=True):
+        relative = (ours - theirs) / (abs(ours.mean() + theirs.mean()) + 1e-9)
+        gain += relative.mean()
+        variance += relative.var() / len(relative)
+    return bool(gain > variance**0.5)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise.core.arrays import Array, Bools, Ints
+from likewise.core.arrays import Array, Bools, Doubles, Ints, renumbering
 from likewise.core.data import splits
 from likewise.core.data.events import EventLog
 from likewise.core.data.goal import hits
@@ -80,17 +80,14 @@ class Validation:
             Popularity(popularity(Histories.of(train))),
         )
 
-    def ranking_score(self, model: Model[Any], executor: Executor, prefer: str | None = None) -> float:
-        """nDCG on one horizon if it is there, else its geometric mean over them."""
-        scores = []
-        for horizon in [each for each in self.horizons if each.name == prefer] or self.horizons:
-            lists = top_lists(model, horizon.histories, LIST_LENGTH, self.popularity, executor)
-            scores.append(ndcg(listed(lists, LIST_LENGTH), horizon.relevant).mean() + 1e-4)
-        return float(np.exp(np.log(scores).mean()))
+    def gains(self, model: Model[Any], horizon: Horizon, executor: Executor) -> Doubles:
+        """Each user's nDCG."""
+        lists = top_lists(model, horizon.histories, LIST_LENGTH, self.popularity, executor)
+        return ndcg(listed(lists, LIST_LENGTH), horizon.relevant)
 
-    def rating_error(self, model: Model[Any], histories: Histories) -> float:
+    def squared_errors(self, model: Model[Any], histories: Histories) -> Doubles:
         predicted = model.predict(histories, self.ratings.user, self.ratings.item)
-        return float(np.sqrt(np.mean((predicted - self.ratings.value) ** 2, dtype=np.float64)))
+        return (predicted.astype(np.float64) - self.ratings.value) ** 2
 
 
 def listed(lists: Lists, n: int) -> Ints:
@@ -119,15 +116,9 @@ def _sample(log: EventLog, seed: int) -> EventLog:
         # Capped, so that one user with half of all events does not fill the sample.
         sizes = np.minimum(np.bincount(log.user, minlength=log.n_users), _MAX_EVENTS // 100)[order]
         chosen = order[np.cumsum(sizes) <= _MAX_EVENTS]
-        log = log.take(_numbering(chosen, log.n_users)[log.user] >= 0)
-        log = replace(log, user=_numbering(chosen, log.n_users)[log.user], n_users=len(chosen))
+        log = log.take(renumbering(chosen, log.n_users)[log.user] >= 0)
+        log = replace(log, user=renumbering(chosen, log.n_users)[log.user], n_users=len(chosen))
     if log.n_items > _MAX_COLUMNS:
         busiest = np.argsort(-np.bincount(log.item, minlength=log.n_items), kind="stable")[:_MAX_COLUMNS]
-        log = log.in_columns(_numbering(busiest, log.n_items), _MAX_COLUMNS)
+        log = log.in_columns(renumbering(busiest, log.n_items), _MAX_COLUMNS)
     return log
-
-
-def _numbering(chosen: Array, size: int) -> Ints:
-    numbers = np.full(size, -1, np.int32)
-    numbers[np.sort(chosen)] = np.arange(len(chosen))
-    return numbers

@@ -9,6 +9,7 @@ from likewise.core.arrays import Array, Bools, Floats, Ints, Longs
 from likewise.core.data.histories import Histories
 from likewise.core.kernels import subspace as kernels
 from likewise.core.kernels.subspace import Index, Rows, Rules
+from likewise.core.kernels.weights import DAY
 from likewise.core.models.base import Fitted, Model, Params
 from likewise.core.models.subspace.neighborhood import CLASS_NAMES, Neighbor, Neighborhood, winning_subspaces
 from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
@@ -16,7 +17,6 @@ from likewise.core.training.training import Training
 
 _COMPARISONS_PER_SHARD = 500_000_000
 _PREDICTED_CELLS = 2**22
-_DAY = 86_400
 _BIAS_ROUNDS, _BIAS_DAMPING = 4, 5.0
 _SHRINKAGE = 50.0
 # Similarity that must be outweighed before neighbours move a prediction: more, the better the baseline.
@@ -176,6 +176,6 @@ def _rows(histories: Histories, expected: Floats, params: SubspaceParams) -> tup
     above = ratings - expected[histories.column]
     offsets = _mean_by(histories.row, above, len(histories), _BIAS_DAMPING if params.form == "improved" else 0)
     group = np.where(histories.disliked, kernels.UNINTERESTED, ~histories.liked).astype(np.uint8)
-    day = np.where(np.isfinite(histories.time), histories.time / _DAY, np.nan).astype(np.float32)
+    day = np.where(np.isfinite(histories.time), histories.time / DAY, np.nan).astype(np.float32)
     deviation = (above - offsets[histories.row]).astype(np.float32)
     return Rows(histories.indptr, histories.column, group, deviation, ratings, day), offsets

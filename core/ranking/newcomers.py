@@ -49,7 +49,7 @@ class Pulse:
         trained = np.flatnonzero(places.column >= 0)
         by_column = np.bincount(places.column[trained], self.trend[trained], len(columns)).astype(np.float32)
         self.live = Live(now, by_column)
-        usual = trending.at(np.array([np.inf]))[0] if trending else np.zeros_like(by_column)
+        usual = trending.arrays["trend"] if trending else np.zeros_like(by_column)
         lull = max(0.0, 1 - float(self.trend.sum()) / max(_LULL * float(usual.sum()), 1))
         self.steady = Live(now, by_column + np.float32(lull) * usual)
         """For personal models. After a pause, the first few events must not be all that is current."""

@@ -59,6 +59,7 @@ def command(host: str, port: int) -> None:
 def _load_app() -> Any:
     """Runs in each of the server's processes."""
     Thread(target=_end_with_parent, daemon=True).start()
+    log_as_json()
     from likewise.api.app import create_app
 
     try:

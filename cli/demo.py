@@ -60,7 +60,7 @@ def command(host: str, port: int) -> None:
                 _stock(database, settings, supervisor.folder)
             versions = Versions(database, ModelStore.of(settings))
             if not versions.live():
-                click.echo("Training. The first time, this also compiles the kernels, which takes a minute or so.")
+                click.echo("Training. The first time, this also compiles the kernels, which takes a while.")
                 queue = Trainings(database)
                 report(follow(queue, queue.queue(), supervisor.step), versions)
         _welcome(service)
@@ -80,7 +80,7 @@ def _welcome(service: Service) -> None:
     for example in _EXAMPLES:
         body = ["-H", "Content-Type: application/json", "-d", json.dumps(example.body)] if example.body else []
         rest = shlex.join([*body, url + example.path])
-        lines += ["", f"# {example.about}", f'curl -H "Authorization: Bearer {key}" {rest}']
+        lines += ["", f"# {example.about}", f'curl -s -H "Authorization: Bearer {key}" {rest}']
     lines += [
         "",
         f"Console: {url}/ (log in with the key {key})",

@@ -39,7 +39,7 @@ def solve_rows(
         diagonal = ridge
         residual = ridge * x * -1.0
         for at in range(start, stop):
-            prefetch(other, column[np.uint64(min(np.int64(at) + _AHEAD, last))], width)
+            prefetch(other, column[np.uint64(min(int(np.int64(at)) + _AHEAD, last))], width)
             y = load(other, column[at], width)
             weighted = y * weight[at]
             residual = residual + y * (target[at] - total(weighted * x))

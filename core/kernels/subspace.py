@@ -1,12 +1,14 @@
 """Subspace collaborative filtering: overlaps, trees and the similarity of their users."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from likewise.core.arrays import Array, Bools, Floats, Ints, Longs
 from likewise.core.kernels.compile import kernel
 
+Number = Any
+"""One of NumPy's scalars."""
 CLASSES = 3
 INTERESTED, NEUTRAL, UNINTERESTED = range(CLASSES)
 
@@ -75,7 +77,7 @@ def index_lists(rows: Rows, by_priority: Longs, n_columns: int, cap: int) -> tup
 
 
 @kernel
-def _insert(best: Ints, merit: Array, size: int, user: int, value: float) -> int:
+def _insert(best: Ints, merit: Array, size: int, user: Number, value: Number) -> int:
     """Into a short list sorted by falling merit, then rising user. Returns its new size."""
     place = size
     while place > 0 and (value > merit[place - 1] or (value == merit[place - 1] and user < best[place - 1])):

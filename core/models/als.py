@@ -141,9 +141,9 @@ def _blank_users(n_users: int, params: AlsParams) -> Floats:
 def _prior(params: AlsParams, side: int) -> Floats:
     prior = np.zeros((3, padded(params.factors + 2 + 2 * params.context)), np.float32)
     prior[0] = 1
-    prior[:, : params.factors] = [[params.regularization], [params.regularization_per_rating], [1]]
-    prior[:, params.factors + side] = [params.bias_regularization, 0, 1]
-    prior[:, _context_of(params, 1 - side)] = [[params.context_regularization], [0], [1]]
+    prior.T[: params.factors] = params.regularization, params.regularization_per_rating, 1
+    prior.T[params.factors + side] = params.bias_regularization, 0, 1
+    prior.T[_context_of(params, 1 - side)] = params.context_regularization, 0, 1
     return prior
 
 

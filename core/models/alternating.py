@@ -108,8 +108,7 @@ def start_warm(training: Training, name: str, params: AlternatingParams, items: 
 
 def unit_rows(factors: Floats) -> Floats:
     lengths = np.linalg.norm(factors, axis=1, keepdims=True)
-    unit: Floats = factors / np.where(lengths > 1e-12, lengths, np.float32(np.inf))
-    return unit
+    return (factors / np.where(lengths > 1e-12, lengths, np.inf)).astype(np.float32, copy=False)
 
 
 def cosines(unit: Floats, column: int) -> Floats:

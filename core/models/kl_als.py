@@ -151,7 +151,7 @@ def _neighbors_by_ratings(training: Training, shares: Floats, params: KlAlsParam
     lengths = np.sqrt(np.bincount(users.column, users.value**2, users.n_columns)).astype(np.float32)
     left, right = kl_features(shares, params.smoothing)
     cost = np.bincount(users.column, users.sizes[histories.row], users.n_columns) + users.n_columns
-    whole = {"user_indptr": users.indptr, "user_column": users.column, "user_rating": users.value}
+    whole: Outputs = {"user_indptr": users.indptr, "user_column": users.column, "user_rating": users.value}
     return training.executor.run(
         StageRun(
             _LABEL,

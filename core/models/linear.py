@@ -36,7 +36,7 @@ class Linear(ItemToItem[LinearParams]):
 
 def usual_ridge(histories: Histories) -> float:
     """Long histories have many items to explain each other by, and need more restraint."""
-    return 15 + 2 * len(histories.column) / max(np.count_nonzero(histories.sizes), 1)
+    return 15 + 2 * len(histories.column) / max(int(np.count_nonzero(histories.sizes)), 1)
 
 
 @stage

@@ -30,8 +30,8 @@ def test_it_learns_that_a_fast_catalogue_calls_for_the_trend():
     assert np.mean(listed >= 3 * 55) > 0.9
 
 
-@pytest.mark.parametrize(("goal", "shown"), [(None, range(10, 15)), ("view", range(10))])
-def test_it_shows_what_is_bought_and_not_what_is_viewed(goal, shown):
+@pytest.mark.parametrize("goal", [None, "view"])
+def test_it_shows_what_is_bought_and_not_what_is_viewed(goal):
     rng, rows = np.random.default_rng(0), []
     for user in range(600):
         aisle, day = user % 4 * GENRE, rng.random() * 60 * DAY
@@ -42,7 +42,9 @@ def test_it_shows_what_is_bought_and_not_what_is_viewed(goal, shown):
     viewed = [0, 3, 5]
     top = np.argsort(-model.score(history_of([(item, "view", 61 * DAY) for item in viewed], log))[0])[:4]
     assert model.choice.goal == (goal or "purchase")
-    assert set(top.tolist()) <= set(shown) - set(viewed)
+    assert set(top.tolist()) <= set(range(GENRE)) - set(viewed)
+    # A purchase is a hit for either goal, but the items that people only look at are hits for one.
+    assert np.sum(top < 10) >= 2 if goal else np.sum(top < 10) == 0
 
 
 def test_with_too_little_it_says_that_it_guesses():
@@ -98,6 +100,6 @@ def test_serving_weighs_the_features_that_learning_saw():
 def test_tuning_follows_a_steady_gain_and_not_a_lucky_one():
     old = np.tile([0.0, 1.0], 50)
     lucky = np.append(1.0, old[::-1][1:] + (np.arange(99) == 0))
-    assert clearly_better([old + 0.01], [old])
+    assert clearly_better([old + 0.01], [old], 0)
     assert lucky.mean() > old.mean()
-    assert not clearly_better([lucky], [old])
+    assert not clearly_better([lucky], [old], 0)

@@ -1,6 +1,6 @@
 """Subspace CF against the literal algorithm, with its global table."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
@@ -76,7 +76,7 @@ def test_similarities_and_predictions_follow_the_formulas(popularity_penalty, al
 
     def indirect(path):
         total = weight = 0
-        for a, b in zip(path, path[1:], strict=False):  # noqa: RUF007
+        for a, b in pairwise(path):
             shared = ratings[a].keys() & ratings[b].keys()
             y = 1 - sum(abs(ratings[a][i] - ratings[b][i]) for i in shared) / (4 * len(shared))
             total, weight = total + y * len(shared) / len(ratings[a] | ratings[b]), weight + y
@@ -92,7 +92,7 @@ def test_similarities_and_predictions_follow_the_formulas(popularity_penalty, al
                 assert node.level == len(path) - 1
                 assert node.similarity == pytest.approx(direct(*path) if node.level == 1 else indirect(path), abs=1e-4)
             nodes += tree
-        joined = {node.user: node.similarity for node in reversed(sorted(nodes, key=lambda node: node.level))}
+        joined = {node.user: node.similarity for node in sorted(nodes, key=lambda node: node.level)[::-1]}
         expected = []
         for item in range(log.n_items):
             votes = [(s, ratings[other][item] - mean[other]) for other, s in joined.items() if item in ratings[other]]

@@ -113,9 +113,10 @@ class Evidence:
 
 def chances(logits: Floats, histories: Histories | None = None) -> Floats:
     """The softmax of each horizon, in place. What the histories have seen does not contend."""
+    seen = None if histories is None else seen_columns(histories)
     for horizon in range(logits.shape[1]):
         values = logits[:, horizon]
-        best = top(values.copy(), CONTENDERS, by_column(values.shape[1]), None, histories and seen_columns(histories))
+        best = top(values.copy(), CONTENDERS, by_column(values.shape[1]), excluded=seen)
         peak, total = np.zeros(len(values), np.float32), np.ones(len(values), np.float32)
         some = best.indptr[1:] > best.indptr[:-1]
         if some.any():

@@ -23,12 +23,12 @@ _PULL_TOGETHER, _PULL_TO_USUAL = 2.0, 3.0
 # The most costly to serve come first. `linear` stays: dislikes need it.
 _DISPENSABLE = ("subspace", "kl-als", "als", "ials", "sequence")
 # Nats for each hit that a part must be worth.
-_WORTH_KEEPING = 0.003
+_WORTH_KEEPING, _LUCKY_NATS = 0.003, 2.0
 _ODDS = (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16, 32)
 # A list is mostly shown after training has ended, so a loss on later events counts this many times.
 _LATER_MATTERS = 3
-# And there it must stay this far ahead of the best single feature, or else this near its own best.
-_AHEAD_OF_PARTS, _NEAR_BEST = 1.1, 0.975
+# Where one feature alone comes this near on later events, they count more, while the next event keeps this share.
+_AHEAD_OF_PARTS, _NEXT_KEEPS = 1.1, 0.85
 
 
 @dataclass(frozen=True)
@@ -161,12 +161,14 @@ def learn(horizons: list[Horizon], evidence: Evidence, signals: list[str], execu
 
     best, losses = refit(signals, Learned(signals, np.array(weights)))
     added = {}
+    # Even useless weights lower the loss on the hits that they were fitted to.
+    luck = np.array([_LUCKY_NATS / max(len(each.target), 1) for each in likelihoods])
     for part in [part for part in (*_DISPENSABLE, "linear") if part in parts_of(signals)]:
         without, new_losses = refit([name for name in best.signals if SIGNALS[name].part != part], best)
         added[part] = float(
             np.mean([1 - without.scores[name] / max(score, 1e-9) for name, score in best.scores.items()])
         )
-        if part in _DISPENSABLE and (new_losses - losses).max() < _WORTH_KEEPING:
+        if part in _DISPENSABLE and (new_losses - losses < _WORTH_KEEPING + luck).all():
             best, losses = without, new_losses
     best.added = added
     if len(horizons) == 2:
@@ -195,7 +197,12 @@ def _balance(learned: Learned, candidates: list[Candidates], evidence: Evidence,
     chosen = int(np.minimum(kept[0] ** (1 / _LATER_MATTERS), kept[1]).argmax())
     later = candidates[1]
     best_part = max(later.score(later.logits(np.ones((1, GATES, 1), np.float32), [place])[:, 0]) for place in places)
-    chosen = max(chosen, int(np.argmax(scores[1] >= min(_AHEAD_OF_PARTS * best_part, _NEAR_BEST * scores[1].max()))))
+    while (
+        chosen + 1 < len(options)
+        and scores[1, chosen] < _AHEAD_OF_PARTS * best_part
+        and kept[0, chosen + 1] >= _NEXT_KEEPS
+    ):
+        chosen += 1
     learned.returns = options[chosen]
     learned.scores = dict(zip(learned.scores, scores[:, chosen].tolist(), strict=True))
 

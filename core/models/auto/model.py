@@ -32,12 +32,8 @@ class Auto(Model[AutoParams]):
         choice = choice or choose(training, goal, params.trials)
         training.tuned.update(choice.tuned)
         count_scale = choice.events / max(len(training.log), 1)
-        parts = [
-            *parts_of(choice.signals),
-            choice.similar_from,
-            choice.predictor,
-            training.log.has_times and "trending",
-        ]
+        trend = "trending" if training.log.has_times else None
+        parts = [*parts_of(choice.signals), choice.similar_from, choice.predictor, trend]
         facts = {"choice": asdict(choice), "count_scale": count_scale, "summary": summary + choice.summary()}
         return Fitted(item_arrays(training, goal, count_scale), facts, tuple(dict.fromkeys(filter(None, parts))))
 

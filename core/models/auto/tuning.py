@@ -16,6 +16,8 @@ from likewise.core.training.training import Training
 _WEIGHTED = ("ials", "linear", "sequence", "kl-als")
 _JUDGED_ON = {"trending": LATER, "sequence": NEXT}
 MIN_RATINGS = 100
+# A part that gains less than this alone gains nothing in the blend, where the others make up for it.
+_WORTH_A_CHANGE = 0.015
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ class Tuner:
         score = self._score(rival)
         self.trials += 1
         self.on_trial()
-        if not clearly_better(score, self._scores[part]):
+        if not clearly_better(score, self._scores[part], 0 if part == "als" else _WORTH_A_CHANGE):
             return False
         self._set(ladder, value)
         training.models[part], self._scores[part] = rival, score
@@ -125,11 +127,11 @@ class Tuner:
         return [validation.gains(model, horizon, self.training.executor) for horizon in meant or validation.horizons]
 
 
-def clearly_better(new: list[Doubles], old: list[Doubles]) -> bool:
-    """Whether the paired gain passes its standard error. Following smaller gains would tune to luck."""
+def clearly_better(new: list[Doubles], old: list[Doubles], least: float) -> bool:
+    """Whether the relative gain passes `least` and its own paired standard error. Smaller gains are mostly luck."""
     gain = variance = 0.0
     for ours, theirs in zip(new, old, strict=True):
-        relative = (ours - theirs) / (abs(ours.mean() + theirs.mean()) + 1e-9)
+        relative = (ours - theirs) / (abs(ours.mean() + theirs.mean()) / 2 + 1e-9) / len(new)
         gain += relative.mean()
         variance += relative.var() / len(relative)
-    return bool(gain > variance**0.5)
+    return bool(gain > max(least, variance**0.5))

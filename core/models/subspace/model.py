@@ -52,7 +52,8 @@ class Subspace(Model[SubspaceParams]):
         members = _rows(histories, expected, params)[0]
         by_priority = np.random.default_rng(training.plan.seed).permutation(len(histories))
         starts, raters, sizes = kernels.index_lists(members, by_priority, histories.n_columns, params.max_raters)
-        index = {"starts": starts, "raters": raters, "sizes": sizes, "present": np.ones(len(histories), np.bool_)}
+        present = np.ones(len(histories), np.bool_)
+        index: Outputs = {"starts": starts, "raters": raters, "sizes": sizes, "present": present}
         lengths = np.diff(starts)[members.group.astype(np.int64) * histories.n_columns + members.column]
         compared = training.executor.run(
             StageRun(
@@ -158,7 +159,8 @@ def _ratings(histories: Histories) -> Floats:
 
 
 def _mean_by(key: Ints, values: Array, n_keys: int, damping: float) -> Array:
-    return np.bincount(key, values, n_keys) / np.maximum(np.bincount(key, minlength=n_keys) + damping, 1)
+    means: Array = np.bincount(key, values, n_keys) / np.maximum(np.bincount(key, minlength=n_keys) + damping, 1)
+    return means
 
 
 def _item_baselines(histories: Histories, ratings: Floats, mean: float, params: SubspaceParams) -> Floats:

@@ -1,6 +1,5 @@
 """Reads a source into memory."""
 
-from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
@@ -8,18 +7,16 @@ import numpy as np
 import polars as pl
 
 from likewise.core.arrays import Ints
-from likewise.core.data.event_types import RATING
 from likewise.core.data.events import NO_TIME, EventLog, Events
 from likewise.core.data.ids import IdMap
 from likewise.core.data.scale import Scale
 from likewise.core.errors import InputError
+from likewise.core.files.identity import distinct_events
 from likewise.core.files.layout import IDS
 from likewise.core.files.options import ReadOptions
 from likewise.core.files.stream import EventStream, Progress
 from likewise.core.files.table import LINE
 from likewise.core.files.times import SECOND
-
-_SUBJECT = ("user", "item", "type")
 
 
 def read_events(source: object, *, on_progress: Progress | None = None, **options: Any) -> Events:
@@ -33,7 +30,7 @@ def read_events(source: object, *, on_progress: Progress | None = None, **option
         pl.col("value").cast(pl.Float32),
     ]
     chunks = [chunk.select(*compact, "time", *(["id", LINE] if _has_ids(chunk) else [])) for chunk in stream]
-    frame = _with_identity(pl.concat(chunks, how="diagonal"), stream.where)
+    frame, _ = distinct_events(pl.concat(chunks, how="diagonal"), stream.where)
     del chunks
     (user, users), (item, items) = (_in_sorted_order(frame[role]) for role in IDS)
     kind = frame["type"].to_physical().cast(pl.UInt8).to_numpy(writable=True)
@@ -59,33 +56,6 @@ def as_options(given: dict[str, Any]) -> ReadOptions:
 
 def _has_ids(chunk: pl.DataFrame) -> bool:
     return chunk["id"].null_count() < chunk.height
-
-
-def _with_identity(frame: pl.DataFrame, where: Callable[[int], str]) -> pl.DataFrame:
-    """An id replaces. Without one, a rating replaces and other events add up, in the place of the last."""
-    anonymous = pl.lit(True)
-    if "id" in frame.columns:
-        frame, anonymous = _replace_by_id(frame, where), pl.col("id").is_null()
-    user, item = (frame[role].to_physical().to_numpy().astype(np.uint64) for role in IDS)
-    pairs = np.sort(user << np.uint64(32) | item)
-    if (pairs[1:] != pairs[:-1]).all():
-        return frame
-    same = (*_SUBJECT, "time", "basket", *(["id"] if "id" in frame.columns else []))
-    adds_up = anonymous & (pl.col("type") != RATING)
-    summed = frame.with_columns(value=pl.when(adds_up).then(pl.col("value").sum().over(same)).otherwise("value"))
-    return summed.unique(same, keep="last", maintain_order=True)
-
-
-def _replace_by_id(frame: pl.DataFrame, where: Callable[[int], str]) -> pl.DataFrame:
-    reused = frame.filter(pl.col("id").is_not_null(), pl.col("id").is_duplicated())
-    clashes = reused.filter(pl.any_horizontal(pl.col(name) != pl.col(name).first().over("id") for name in _SUBJECT))
-    if clashes.height:
-        raise InputError(
-            f"{where(clashes[LINE][0])}: id {clashes['id'][0]!r} was already used for another user, item or type; "
-            "if the column holds order numbers, say so with --columns basket=NAME",
-            field="id",
-        )
-    return frame.filter(pl.col("id").is_null() | pl.col("id").is_last_distinct())
 
 
 def _in_sorted_order(column: pl.Series) -> tuple[Ints, IdMap]:

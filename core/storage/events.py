@@ -95,7 +95,7 @@ def stored_with_ids(connection: Connection, ids: Iterable[str], own_import: int 
     return list(_WITH_IDS.run(connection, ids=listed(ids), own=own_import))
 
 
-def reused_id(event_id: str) -> str:
+def _reused_id(event_id: str) -> str:
     return (
         f"the id {event_id!r:.60} is already that of an event with another user, item or type. "
         "An id names one event; an order number belongs in `basket`"
@@ -169,7 +169,7 @@ def _changes(submission: Submission, known: dict[object, Event]) -> dict[object,
         if earlier := staged.pop(identity, None) or known.get(identity):
             if earlier[:3] != event[:3]:
                 field = f"{submission.place.format(at)}id"
-                raise InputError(f"{field}: {reused_id(event[4])}", field=field)
+                raise InputError(f"{field}: {_reused_id(event[4])}", field=field)
             if event[3] == submission.stamp:  # a retry keeps the time of its first try
                 event = (*event[:3], earlier[3], *event[4:])
             if event == known.get(identity):

@@ -18,12 +18,13 @@ from likewise.core.data.event_types import RATING
 from likewise.core.data.events import NO_TIME
 from likewise.core.data.scale import Scale
 from likewise.core.errors import ConflictError, InputError, UnavailableError
+from likewise.core.files.identity import distinct_events, refuse_reused_ids
 from likewise.core.files.options import ReadOptions
 from likewise.core.files.stream import EventStream
 from likewise.core.storage import keys
 from likewise.core.storage.database import Database
 from likewise.core.storage.deleting import CHUNK
-from likewise.core.storage.events import STORED_COLUMNS, pair_code, reused_id, stored_with_ids, stored_without_ids
+from likewise.core.storage.events import STORED_COLUMNS, pair_code, stored_with_ids, stored_without_ids
 from likewise.core.storage.imports import discard, settle, start_import, touch
 from likewise.core.storage.rows import LIVE, RECENT_SECONDS
 from likewise.core.storage.spill import Spill
@@ -74,7 +75,6 @@ def import_events(
         for chunk in stream:
             rows = chunk.with_columns(
                 pl.Series("time", chunk["time"].to_numpy() / 1e6).fill_nan(NO_TIME),
-                pl.col("id").fill_null(""),
                 pl.col("value").cast(pl.Float64),
                 pl.col("type").cast(pl.String),
                 arrival=pl.int_range(pl.len(), dtype=pl.Int64) + spill.rows,
@@ -128,22 +128,10 @@ class _Loader:
         self.user_keys: list[list[int]] = []
 
     def distinct(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """One row for each identity, by user. The last replaces the others, but counts without an id add up."""
-        has_id = pl.col("id") != ""
-        identity = ["user", "item", "type", "id", pl.when(~has_id).then("time").alias("moment")]
-        adds_up = ~has_id & (pl.col("type") != RATING)
-        last = pl.struct(identity).is_last_distinct()
-        distinct = rows
-        if rows.select("user", "item").hash_rows().n_unique() < len(rows):
-            total = pl.when(adds_up).then(pl.col("value").sum().over(identity)).otherwise("value")
-            self.duplicates += rows.select((~last & ~adds_up).sum()).item()
-            distinct = rows.with_columns(value=total).filter(last)
-        self._refuse_reused(distinct.filter(has_id).filter(~pl.col("id").is_first_distinct()))
-        return distinct.sort("user")
-
-    def _refuse_reused(self, rows: pl.DataFrame) -> None:
-        if len(rows):
-            raise InputError(f"{self.stream.where(rows['line'][0])}: {reused_id(rows['id'][0])}", field="id")
+        """One row for each identity, by user."""
+        rows, replaced = distinct_events(rows, self.stream.where)
+        self.duplicates += replaced
+        return rows.with_columns(pl.col("id").fill_null("")).sort("user")
 
     def load(self, rows: pl.DataFrame) -> None:
         new_items = rows.select(pl.col("item").unique(maintain_order=True)).join(
@@ -185,7 +173,7 @@ class _Loader:
             return rows
         twins = pl.DataFrame(stored, EVENT_SCHEMA, orient="row")
         taken = rows.join(twins.filter(pl.col("id") != ""), on="id", how="semi")
-        self._refuse_reused(taken.join(twins, on=["id", "user", "item", "type"], how="anti"))
+        refuse_reused_ids(taken.join(twins, on=["id", "user", "item", "type"], how="anti"), self.stream.where)
         return rows.join(twins, on=EVENT_SCHEMA.names(), how="anti", nulls_equal=True, maintain_order="left")
 
     def _insert(self, connection: Connection, rows: pl.DataFrame, found: dict[str, keys.StoredUser]) -> None:

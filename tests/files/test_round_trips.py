@@ -38,7 +38,7 @@ def test_repeats_add_up_but_ratings_and_ids_replace(saved, any_block_size):
 
 
 def test_an_order_number_is_no_event_id(saved):
-    path = saved("id,user,item\n17,u,a\n17,u,b\n18,u,a\n")
+    path = saved("id,user,item\n17,u,a\n17,u,b\n18,u,c\n")
     with pytest.raises(InputError, match=r"line 3: id '17' was already used.*basket=NAME"):
         read_events(path)
     assert read_events(path, columns={"basket": "id"}).basket.tolist() == [0, 0, 1]

@@ -42,7 +42,7 @@ _ACTIONS: _Views = {
 
 def blueprint(service: Service, access: Access) -> Blueprint:
     console = Blueprint("console", __name__, "static", "/console/static", "templates")
-    Login(service.settings, access).guard(console)
+    Login(service.settings, access, service.database).guard(console)
     for method, views in (("GET", _PAGES), ("POST", _ACTIONS)):
         for path, view in views.items():
             console.add_url_rule(path, view.__name__, partial(view, service), methods=[method])

@@ -12,6 +12,8 @@ from werkzeug.exceptions import Forbidden
 from likewise.api.access import Access
 from likewise.core.settings import Settings
 from likewise.core.settings.serving import ADMIN
+from likewise.core.storage.database import Database
+from likewise.core.storage.sessions import end_session, has_ended
 
 SESSION, TOKEN = "likewise_session", "likewise_token"
 SESSION_SECONDS = 12 * 3600
@@ -20,11 +22,11 @@ SESSION_SECONDS = 12 * 3600
 class Login:
     """A session is the browser's form token, signed with the key that opened it.
 
-    So every API process can check it without the database, and it ends when that key is withdrawn.
+    So every API process can check it, and it ends when that key is withdrawn. The database lists those logged out.
     """
 
-    def __init__(self, settings: Settings, access: Access) -> None:
-        self._access = access
+    def __init__(self, settings: Settings, access: Access, database: Database) -> None:
+        self._access, self._database = access, database
         self._signers = [_signer(key) for key, scopes in settings.scopes_by_key().items() if ADMIN in scopes]
 
     def guard(self, console: Blueprint) -> None:
@@ -51,9 +53,10 @@ class Login:
     def _session_token(self) -> str | None:
         for signer in self._signers:
             try:
-                return signer.unsign(request.cookies.get(SESSION, ""), SESSION_SECONDS).decode()
+                token = signer.unsign(request.cookies.get(SESSION, ""), SESSION_SECONDS).decode()
             except BadSignature:
                 continue
+            return None if has_ended(self._database, token) else token
         return None
 
     def _log_in(self) -> ResponseReturnValue:
@@ -70,6 +73,7 @@ class Login:
         return _with_cookie(form, TOKEN, g.token)
 
     def _log_out(self) -> ResponseReturnValue:
+        end_session(self._database, g.token, SESSION_SECONDS)
         response = make_response(redirect(url_for(".login"), 303))
         response.delete_cookie(SESSION)
         return response

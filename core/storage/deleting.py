@@ -91,10 +91,12 @@ def erase_user(database: Database, user: str) -> int | None:
     with database.write() as connection:
         if found := keys.find_users(connection, [user]).get(user):
             remove_users(connection, [found.key])
-            keys.advance(connection, "unscrubbed")
+        keys.advance(connection, "unscrubbed")  # a guest who was merged, or whose events expired, has left traces too
         n_users = read_state(connection).next_user
-    if found and n_users <= _QUICK_SCRUB_USERS:
+    if n_users <= _QUICK_SCRUB_USERS:
         scrub(database)
+    elif database.is_sqlite:
+        database.empty_log()  # This zeroes the row itself. Stray copies are rare, and wait for the next scrub.
     return found.key if found else None
 
 

@@ -1,6 +1,7 @@
 """The catalogue's rows. Each change carries a revision, so that a process reads only what it has not seen."""
 
 import json
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -122,6 +123,8 @@ def delete_item(database: Database, name: str) -> None:
         if not rows and not keys.find_items(connection, [name]):
             raise NotFoundError(f"there is no item {name!r}")
         _save(connection, [_row(row.id, ItemRecord(group=row.group_id))._replace(deleted=True) for row in rows])
+        stamp = items.update().where(among(items.c.key, "keys")).values(deleted_at=time.time())
+        connection.execute(stamp, {"keys": listed(row.key for row in rows)})
 
 
 def import_items(database: Database, new: Iterable[Item], sync: bool = False, force: bool = False) -> CatalogueImport:

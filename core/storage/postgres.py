@@ -15,7 +15,9 @@ class _Connection(psycopg.Connection[Any]):
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         try:
             return super().wait(gen, interval, timeout or self.patience)
-        except psycopg.errors._WaitTimeout:
+        except psycopg.OperationalError:
+            if self.info.transaction_status != psycopg.pq.TransactionStatus.ACTIVE:
+                raise  # the server did answer, or hung up
             self.close()
             raise psycopg.OperationalError(f"no answer in {self.patience} seconds") from None
 

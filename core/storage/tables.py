@@ -71,6 +71,7 @@ items = Table(
     Column("group_id", Text),
     Column("absent", Boolean, nullable=False),  # from the last full export
     Column("deleted", Boolean, nullable=False),
+    Column("deleted_at", Double),  # of the last deletion
     Index("items_by_id", "id", unique=True),
     Index("items_by_revision", "revision"),
     Index("items_by_group", "group_id"),
@@ -129,6 +130,13 @@ idempotency_keys = Table(
     Column("key_digest", Text, primary_key=True),
     Column("body_digest", Text, nullable=False),
     Column("created_at", Double, nullable=False),
+)
+
+ended_sessions = Table(
+    "ended_sessions",
+    metadata,
+    Column("token", Text, primary_key=True),
+    Column("expires_at", Double, nullable=False),
 )
 
 # An arm is one way of making lists. A list's request id starts with its arm's id.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import exists, func, select
 
 from likewise.core.data.event_types import TAKE_BACKS
+from likewise.core.settings.serving import ANY_TYPE
 from likewise.core.storage import keys, tables
 from likewise.core.storage.database import Database
 from likewise.core.storage.deleting import Selection, delete_events, remove_users, scrub
@@ -33,7 +34,8 @@ def tidy(database: Database, settings: "Settings") -> None:
     finish_abandoned(database)
     _expire_events(database, settings, now)
     _forget_users_without_events(database)
-    forget_unnamed_items(database)
+    general = settings.kept_for(ANY_TYPE)
+    forget_unnamed_items(database, now - general.total_seconds() if general is not None else 0)
     with database.write() as connection:
         spent, minute = tables.idempotency_keys, (now - TRAFFIC_SECONDS) // 60
         connection.execute(spent.delete().where(spent.c.created_at < now - IDEMPOTENCY_SECONDS))
@@ -70,10 +72,10 @@ def _forget_users_without_events(database: Database) -> None:
         database.give_way()
 
 
-def forget_unnamed_items(database: Database) -> None:
-    """Drop the items that neither an event nor the catalogue names any more. A hide or a delete is remembered."""
-    left_out = items.c.absent & ~items.c.record.contains('"hidden":true')
-    loose = items.c.record.is_(None) | left_out
+def forget_unnamed_items(database: Database, deleted_before: float = 0) -> None:
+    """Drop the items that neither an event nor the catalogue names any more. A hide or a later delete is remembered."""
+    left_out = items.c.absent & ~items.c.deleted & ~items.c.record.contains('"hidden":true')
+    loose = items.c.record.is_(None) | left_out | (items.c.deleted & (items.c.deleted_at < deleted_before))
     with database.read() as connection:
         before = read_state(connection)
         unnamed = set(connection.scalars(select(items.c.key).where(loose)))

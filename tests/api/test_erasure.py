@@ -75,3 +75,20 @@ def test_the_log_is_emptied_later_if_a_long_read_was_in_the_way(tmp_path):
             assert (site.events(NAME), current_state(site.database).unscrubbed) == ([], 1)
         deleting.scrub(site.database)
         assert (files_with(tmp_path, NAME), current_state(site.database).unscrubbed) == ([], 0)
+
+
+def test_among_many_users_the_row_is_zeroed_before_the_answer(tmp_path, monkeypatch):
+    monkeypatch.setattr(deleting, "_QUICK_SCRUB_USERS", 0)
+    with Site(tmp_path) as site:
+        site.send([{"user": user, "item": "i"} for user in ("before", NAME, "after")])
+        site.ok("DELETE", f"/v1/users/{NAME}")
+        assert files_with(tmp_path, NAME) == []
+
+
+def test_postgresql_keeps_no_sample_of_ids_in_its_statistics(tmp_path, postgres_url):
+    with Site(tmp_path, database_url=postgres_url) as site:
+        site.send([{"user": user, "item": "i"} for user in ("before", NAME, "after")])
+        with site.database.write() as connection:
+            connection.exec_driver_sql("ANALYZE")
+            samples = connection.exec_driver_sql("SELECT s::text FROM pg_stats s WHERE schemaname = 'public'").all()
+    assert samples and NAME not in str(samples)

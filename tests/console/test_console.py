@@ -132,6 +132,15 @@ def test_a_form_without_its_token_does_nothing(site):
     assert requests.post(f"{site.url}/console/login", {"key": KEY}).status_code == 403
 
 
+def test_logging_out_ends_copies_of_the_cookie_but_no_other_session(site):
+    (session, _), (other, _) = log_in(site.url, KEY), log_in(site.url, KEY)
+    copy = session.cookies.get_dict()
+    assert requests.get(site.url, cookies=copy, allow_redirects=False).status_code == 200
+    session.post(f"{site.url}/console/logout", {"token": copy["likewise_session"].partition(".")[0]})
+    assert requests.get(site.url, cookies=copy, allow_redirects=False).status_code == 303
+    assert other.get(site.url, allow_redirects=False).status_code == 200
+
+
 def test_a_session_holds_on_every_process_that_has_its_key(site, tmp_path):
     session, _ = log_in(site.url, KEY)
     for keys, status in (({"admin_keys": KEY}, 200), ({"read_keys": KEY}, 303)):

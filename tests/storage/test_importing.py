@@ -3,6 +3,7 @@
 import random
 import time
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,8 @@ from likewise.core.errors import ConflictError, InputError
 from likewise.core.files.events import read_events
 from likewise.core.files.options import ReadOptions
 from likewise.core.settings import Settings
-from likewise.core.storage import importing, imports, snapshot, spill, tables
+from likewise.core.storage import deleting, importing, imports, snapshot, spill, tables, upkeep
+from likewise.core.storage import items as stored_items
 from likewise.core.storage.history import all_events
 from likewise.core.storage.items import put_items
 from likewise.core.storage.keys import find_items, user_ids
@@ -202,6 +204,42 @@ def test_by_default_only_impressions_expire_and_with_retention_the_tables_level_
     tidy(site.database, Settings(retention={"*": "P30D", "purchase": None}))
     assert sorted(event[2] for event in stored(site)) == ["impression", "purchase", "return", "view"]
     assert set(site.ids("/v1/popular")) == {"i", "purchase", "return"}
+
+
+def test_under_steady_turnover_the_tables_and_the_training_level_off(site, monkeypatch):
+    """Each season has guests and items of its own, and the items of the one before are deleted."""
+    season, seasons = 8 * 86_400, 10
+    settings, sizes = Settings(retention={"*": "P20D"}), []
+    for number in range(seasons):
+        now = time.time() - (seasons - number) * season
+        for module in (upkeep, deleting, stored_items):
+            monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda now=now: now))
+        put_items(site.database, [Item(item=f"{number}/{item}", title="x" * 100) for item in range(5)])
+        site.send([{"user": f"{number}/{at // 3}", "item": f"{number}/{at % 10}", "time": now} for at in range(90)])
+        for item in range(5 if number else 0):
+            stored_items.delete_item(site.database, f"{number - 1}/{item}")
+        tidy(site.database, settings)
+        log = snapshot.snapshot(site.database, settings, window=1.5 * season).log
+        counted = tables.events, tables.users, tables.items, tables.erased_users
+        sizes.append((len(log), log.n_users, log.n_items, *(count(site, table) for table in counted)))
+    assert set(sizes[6:]) == {(180, 60, 20, 270, 90, 35, 30)}
+
+
+def test_without_a_general_retention_a_delete_is_remembered_even_after_a_sync(site):
+    put_items(site.database, [Item(item="kept"), Item(item="gone")])
+    stored_items.delete_item(site.database, "gone")
+    stored_items.import_items(site.database, [Item(item="kept")], sync=True)
+    tidy(site.database, site.settings)
+    assert count(site, tables.items) == 2
+
+
+def test_a_basket_is_no_part_of_an_identity_in_memory_or_stored(site, tmp_path):
+    path = tmp_path / "orders.csv"
+    path.write_text("user,item,type,basket\nu,a,purchase,1\nu,b,purchase,1\nu,a,purchase,2\n")
+    importing.import_events(site.database, site.settings, path, ReadOptions())
+    assert [(event[1], event[5], event[6]) for event in stored(site)] == [("b", 1, "1"), ("a", 2, "2")]
+    read = read_events(path)
+    assert (read.log.item.tolist(), read.log.value.tolist(), len(set(read.basket))) == ([1, 0], [1, 2], 2)
 
 
 def test_the_commands_export_what_they_import(tmp_path, database_url):

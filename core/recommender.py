@@ -132,7 +132,7 @@ class Recommender:
         """The list of a user, of a guest with these `events`, or of both. `shown` are the items of earlier pages."""
         asked = self._options(n, options)
         history, member, own = self._history(user, events, time.time())
-        if shown is None and self._is_plain(options):
+        if shown is None and self._is_plain(options) and (len(history) or not self._ranker.columns.fast_moving):
             if events is None:
                 return self._plain_list(history, member, history.item[history.types.seen.take(history.kind)], asked)
             if own is history.item:

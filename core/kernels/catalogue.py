@@ -219,3 +219,18 @@ def within_caps(rows: Rows, items: Ints, fields: Ints, caps: Ints, n: int) -> Lo
             places[found] = at
             found += 1
     return places[:found]
+
+
+@kernel
+def capped_values(rows: Rows, items: Ints, fields: Ints) -> Ints:
+    """For each item, the most values that it has in any one of these fields."""
+    start, pool, term_field, _, _ = rows
+    most = np.zeros(len(items), np.int32)
+    for at in range(len(items)):
+        row = start[items[at]]
+        for field in fields:
+            count = 0
+            for each in range(row + HEADER, row + HEADER + pool[row]):
+                count += term_field[pool[each]] == field
+            most[at] = max(most[at], count)
+    return most

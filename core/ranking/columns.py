@@ -1,17 +1,22 @@
 """How items and a version's columns map to each other."""
 
+from typing import cast
+
 import numpy as np
 
-from likewise.core.arrays import Ints
+from likewise.core.arrays import Floats, Ints
 from likewise.core.data.ids import UNKNOWN
 from likewise.core.kernels.catalogue import Shelf
 from likewise.core.kernels.events import group_by
+from likewise.core.models.base import Fitted
+from likewise.core.models.trending import Trending, TrendingParams
 from likewise.core.ranking.candidates import NO_KEYS, NO_VALUES
 from likewise.core.ranking.top import Popularity
 from likewise.core.training.model_set import ModelSet
 
 FEW_EVENTS = 5
 """An item with fewer users than this is little known."""
+_HITS, _OUTDATED_BELOW, _LEAST_USERS_EACH = 20, 1 / 3, 2
 
 
 class Columns:
@@ -28,9 +33,21 @@ class Columns:
         # Where no item is well known, the few events that there are must do.
         self.few = min(FEW_EVENTS, self.audience.max(initial=0) / 10)
         self.little_known = self.first_item[self.audience < self.few]
+        trending = cast("Trending | None", models and models.models.get(Trending.name))
+        self.trending = trending or Trending(TrendingParams(), Fitted({"trend": np.zeros(len(self), np.float32)}), {})
+        """Where the version has none, one that knows only live counts."""
+        self.fast_moving = _hits_are_outdated(self.popularity, self.trending.arrays["trend"])
 
     def __len__(self) -> int:
         return len(self.audience)
+
+
+def _hits_are_outdated(popularity: Popularity, trend: Floats) -> bool:
+    """Whether the hits of all time had far fewer users at the training than those of the day. Few would be chance."""
+    current = np.sort(trend)[-_HITS:].sum()
+    return bool(
+        current >= _LEAST_USERS_EACH * _HITS and trend[popularity.order[:_HITS]].sum() < _OUTDATED_BELOW * current
+    )
 
 
 class Places:

@@ -13,7 +13,7 @@ from likewise.core.arrays import Array, Floats, Ints
 from likewise.core.data.events import EventLog
 from likewise.core.data.histories import Histories, Live
 from likewise.core.models.popular import popularity
-from likewise.core.models.trending import Trending, TrendingParams, trend
+from likewise.core.models.trending import trend
 from likewise.core.ranking.candidates import Sorted
 from likewise.core.ranking.columns import FEW_EVENTS, Columns, Places
 from likewise.core.ranking.content import Content
@@ -30,26 +30,18 @@ _LULL = 0.1
 class Pulse:
     """Counts from everyone's recent events. Those of a group are kept under its first key."""
 
-    def __init__(
-        self,
-        recent: EventLog,
-        now: float,
-        trending: Trending | None,
-        columns: Columns,
-        places: Places,
-        content: Content,
-    ) -> None:
+    def __init__(self, recent: EventLog, now: float, columns: Columns, places: Places, content: Content) -> None:
         standing = replace(recent, n_items=places.size).take(recent.item < places.size).standing()
         products = standing.in_columns(places.product, places.size)
         histories = Histories.of(products)
         self.votes = popularity(histories)
-        self.trend = trend(products, now, trending.params if trending else TrendingParams())
+        self.trend = trend(products, now, columns.trending.params)
         self.audience = np.bincount(histories.column, minlength=places.size)
         self.trust = content.trust(histories)
         trained = np.flatnonzero(places.column >= 0)
         by_column = np.bincount(places.column[trained], self.trend[trained], len(columns)).astype(np.float32)
         self.live = Live(now, by_column)
-        usual = trending.arrays["trend"] if trending else np.zeros_like(by_column)
+        usual = columns.trending.arrays["trend"]
         lull = max(0.0, 1 - float(self.trend.sum()) / max(_LULL * float(usual.sum()), 1))
         self.steady = Live(now, by_column + np.float32(lull) * usual)
         """For personal models. After a pause, the first few events must not be all that is current."""

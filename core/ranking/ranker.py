@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,15 +57,14 @@ class Ranker:
         self.columns = Columns(models, column_of_item)
         view = catalogue.view
         places, content = Places(self.columns, view.shelf), Content(view)
-        self._pulse = Pulse(NO_EVENTS, 0.0, None, self.columns, places, content)
+        self._pulse = Pulse(NO_EVENTS, 0.0, self.columns, places, content)
         self._newcomers = Newcomers(self.columns, places, content, self._pulse)
         self._watches = 0
 
     def watch(self, recent: EventLog, now: float) -> None:
         """Take live counts from everyone's recent events."""
-        trending = self.models.models.get("trending") if self.models else None
         new = self.newcomers(self.catalogue.view)
-        self._pulse = Pulse(recent, now, cast("Trending | None", trending), self.columns, new.places, new.content)
+        self._pulse = Pulse(recent, now, self.columns, new.places, new.content)
         self._watches += 1
 
     def stamp(self, now: float) -> tuple[int, int, int]:
@@ -132,7 +131,7 @@ class Ranker:
     def for_popular(self, window: EventLog | None = None, model: str = FALLBACK) -> Candidates:
         """The favourites of an impersonal model or, given the events of a time window, of those."""
         if window is None:
-            return self._scored(Question("popular", self._name(model)))
+            return self._scored(Question("popular", model if model == Trending.name else self._name(model)))
         places = self.places
         products = _within(window, places.size).standing().in_columns(places.product, places.size)
         all_time = scoring.by_item(self.columns.popularity.votes, places)
@@ -223,6 +222,8 @@ class Ranker:
             question = question._replace(history=history)
         if question.kind == "similar":
             return scoring.of_item(question, self.models, new)
+        if question.kind == "popular" and question.model == Trending.name:
+            return scoring.of_trend(question, new)
         if question.kind in ("together", "window") or self.models is None:
             return scoring.of_lead(question, lead or Sorted(), new)
         return scoring.of_history(question, self.models.model(question.model), new)

@@ -8,11 +8,12 @@ import numpy as np
 
 from likewise.core.arrays import Array, Floats, Ints
 from likewise.core.data.events import EventLog
-from likewise.core.data.histories import Histories
+from likewise.core.data.histories import Histories, Live
 from likewise.core.errors import ConflictError
 from likewise.core.models.base import NO_SCORE, Model
 from likewise.core.models.registry import FALLBACK
-from likewise.core.ranking.candidates import NO_KEYS, Candidates, Question, Sorted
+from likewise.core.models.trending import Trending
+from likewise.core.ranking.candidates import NO_EVENTS, NO_KEYS, Candidates, Question, Sorted
 from likewise.core.ranking.columns import Places
 from likewise.core.ranking.newcomers import Newcomers
 from likewise.core.training.model_set import ModelSet
@@ -42,12 +43,25 @@ def of_history(question: Question, model: Model[Any], new: Newcomers) -> Candida
         scores = new.pulse.heat.votes * np.square(new.content.lift(taste, items, new.pulse.trust))
         scores[scores <= 0] = NO_SCORE
         return Candidates(question, CONTENT, True, scores=scores, popularity=new.columns.popularity)
+    if new.columns.fast_moving and model.personal and not len(row.column):
+        return replace(of_trend(question, new, new.pulse.steady), informed=False, basis=_basis(question, new, row))
     scores = model.score(row)[0]
     informed = question.kind == "popular" or bool(len(row.column) and scores[scores.argmax()] > NO_SCORE)
+    basis = _basis(question, new, row)
+    return Candidates(question, model.name, informed, basis, scores=scores, popularity=new.columns.popularity)
+
+
+def _basis(question: Question, new: Newcomers, row: Histories) -> Ints | None:
     # Items without a column may get content or a group at any moment.
     settled = len(row.column) or not len(question.history)
-    basis = new.places.column.take(question.history.item) if settled else None
-    return Candidates(question, model.name, informed, basis, scores=scores, popularity=new.columns.popularity)
+    return new.places.column.take(question.history.item) if settled else None
+
+
+def of_trend(question: Question, new: Newcomers, live: Live | None = None) -> Candidates:
+    """What is trending, whichever models the version has."""
+    trending, nobody = new.columns.trending, Histories.of(replace(NO_EVENTS, n_items=len(new.columns)))
+    scores = trending.score(replace(nobody, live=live or new.pulse.live))[0]
+    return Candidates(question, trending.name, True, NO_KEYS, scores=scores, popularity=new.columns.popularity)
 
 
 def of_item(question: Question, models: ModelSet | None, new: Newcomers) -> Candidates:
@@ -106,6 +120,8 @@ def is_personal(found: Candidates, models: ModelSet) -> bool:
     question = found.question
     if question.kind == "similar":
         return not len(found.lead.number) and found.source == question.model
+    if found.source == Trending.name:
+        return False
     return question.kind in ("user", "popular") and models.model(question.model).personal
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from likewise.core.arrays import Array, Doubles, Floats, Ints, Longs
-from likewise.core.kernels.catalogue import with_explorers, within_caps
+from likewise.core.kernels.catalogue import capped_values, with_explorers, within_caps
 from likewise.core.kernels.events import pair_hashes
 from likewise.core.ranking.candidates import NO_KEYS
 from likewise.core.ranking.lineup import EXPLORED, NOTHING, Lineup, Order
@@ -52,8 +52,27 @@ class Shaper:
             if not options.caps:
                 return order.take(slice(n), len(order.key) <= n)
             page = order.take(self._within_caps(order.key, n), complete=False)
-            if len(page.key) == n or order.complete or (depth > _DEEP and self._is_capped_out(page.key, shown)):
+            if len(page.key) == n:
+                return page._replace(complete=n == len(order.key))
+            is_crowded = self._widths(page.key).max(initial=0) > 1
+            if order.complete or (not is_crowded and depth > _DEEP and self._is_capped_out(page.key, shown)):
+                page = self._fullest(order, page) if is_crowded else page
                 return page._replace(complete=len(page.key) == len(order.key))
+
+    def _widths(self, keys: Ints) -> Ints:
+        return capped_values(self.lineup.sieve.view.rows, keys, np.array(self.capped_fields, np.int32))
+
+    def _fullest(self, order: Order, page: Order) -> Order:
+        """An item in five categories uses up five caps. To fill the page, narrower items get the first choice."""
+        n, widths = self.options.n, self._widths(order.key)
+        for widest in np.unique(widths)[-2::-1]:
+            turns = np.argsort(np.maximum(widths, widest), kind="stable")
+            places = np.sort(turns[self._within_caps(order.key[turns], n)])
+            if len(places) > len(page.key):
+                page = order.take(places, complete=False)
+            if len(places) == n:
+                break
+        return page
 
     def _within_caps(self, keys: Ints, n: int) -> Longs:
         fields, caps = np.array(self.capped_fields, np.int32), np.array(list(self.options.caps.values()), np.int32)

@@ -68,8 +68,17 @@ class Lists:
     def popular(self, request: PopularRequest) -> Page:
         return self._answer("popular", None, request, lambda at: self._sources.popular(at, request.window))
 
-    def moment(self, user: str | None, model: str | None, cursor_of: Callable[[str], Cursor] | None = None) -> Moment:
-        """How things stand for this user now, or as a cursor pins them. `cursor_of` takes the database's secret."""
+    def moment(
+        self,
+        user: str | None,
+        model: str | None,
+        cursor_of: Callable[[str], Cursor] | None = None,
+        also: Sequence[str] = (),
+    ) -> Moment:
+        """How things stand for this user now, or as a cursor pins them. `cursor_of` takes the database's secret.
+
+        `also` names models that need no training.
+        """
         state, known = state_and_user(self._database, user or "")
         now = time.time()
         if cursor_of is None:
@@ -81,7 +90,7 @@ class Lists:
             if now > cursor.started + self._settings.cursor_seconds:
                 raise ExpiredError
             served = self._rankers.pinned(state, cursor.version)
-        if model and not served.version and model not in (*self._settings.models, FALLBACK):
+        if model and not served.version and model not in (*self._settings.models, FALLBACK, *also):
             raise ConflictError(f"model {model!r} is not in the `models` setting (LIKEWISE_MODELS)")
         assigned = None if model or user is None else self._assigned(user, served)
         return Moment(state, served, known, model or assigned, assigned is not None, cursor, now)
@@ -107,7 +116,8 @@ class Lists:
         text = request.cursor
         try:
             cursor_of = None if text is None else lambda secret: Cursor.decode(text, subject(secret))
-            at = self.moment(about if kind == "user" else None, request.model, cursor_of)
+            also = ("trending",) if kind == "popular" else ()
+            at = self.moment(about if kind == "user" else None, request.model, cursor_of, also)
             (ranked, items), cached = self._ranked(at, request, source_at(at))
         except UnavailableError:
             if text is not None:  # popular items would repeat those of earlier pages

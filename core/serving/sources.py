@@ -11,6 +11,7 @@ import numpy as np
 
 from likewise.core.errors import InputError
 from likewise.core.models.registry import FALLBACK
+from likewise.core.models.trending import Trending
 from likewise.core.ranking.candidates import Candidates
 from likewise.core.serving.caching import Latest, Slot
 from likewise.core.serving.cursor import Cursor
@@ -135,7 +136,11 @@ class Sources:
         return Source(Slot(subject_of(at.state, "item", keys[0]), "together", basis, at.state.accepted), score)
 
     def popular(self, at: Moment, window: timedelta | None) -> Source:
-        name, counts, grace = self._model(at, at.model or FALLBACK)
+        if at.model == Trending.name:
+            self._rankers.count(at.served, at.state)
+            name, counts, grace = Trending.name, at.served.watched, at.served.lag
+        else:
+            name, counts, grace = self._model(at, FALLBACK)
         if window is None:
             slot = Slot(subject_of(at.state, "popular"), name, self._basis(at), counts)
             return Source(slot, lambda: (at.served.ranker.for_popular(model=name), grace))
@@ -164,7 +169,7 @@ class Sources:
         model = served.ranker.model(asked) if served.version else None
         if model is None or not model.personal:
             self._rankers.count(served, at.state)
-        if model is None or not model.reads_live:
+        if model is None or not (model.reads_live or (model.personal and served.ranker.columns.fast_moving)):
             return model.name if model else FALLBACK, 0, 0
         return model.name, served.watched, _LIVE_GRACE_SECONDS if model.personal else served.lag
 

@@ -1,5 +1,7 @@
 """The cache, versions, paging and the other answers about a user."""
 
+import time
+
 import pytest
 import redis
 
@@ -157,6 +159,52 @@ def test_trending_covers_an_item_that_no_training_has_seen(shop):
     shop.get("/v1/popular", model="trending")
     shop.send([{"user": f"fan {n}", "item": "craze", "type": "purchase"} for n in range(60)])
     wait_until(lambda: shop.ids("/v1/popular", model="trending")[0] == "craze", timeout=60)
+
+
+def stories(days, readers):
+    """Five a day, each read on its day alone. The oldest had the most readers."""
+    now = time.time()
+    return [
+        {"user": f"reader {reader}", "item": f"{day}/{story}", "time": now - day * 86_400 - story}
+        for day in days
+        for story in range(5)
+        for reader in range(story, story + readers + day)
+    ]
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_trending_items_need_no_such_model(tmp_path, redis_url, trained):
+    with Site(tmp_path, redis_url=redis_url, models="ials") as site:
+        site.send(stories([0, 30], readers=4))
+        if trained:
+            site.train()
+        assert {item[:2] for item in site.ids("/v1/popular", n=5)} == {"30"}
+        for _ in range(2):
+            listed = site.get("/v1/popular", n=5, model="trending")
+            assert (listed["model"], {entry["item"][:2] for entry in listed["items"]}) == ("trending", {"0/"})
+        site.send([{"user": f"fan {n}", "item": "craze"} for n in range(20)])
+        assert site.ids("/v1/popular", model="trending")[0] == "craze"
+        assert "LIKEWISE_MODELS" in site.refusal(409, "GET", U1, model="trending")["detail"]
+
+
+@pytest.mark.parametrize(("days", "source", "day"), [(range(0, 30, 2), "trending", "0"), ([0, 1], "popular", "1")])
+def test_a_stranger_gets_what_is_trending_where_hits_go_out_of_date(tmp_path, redis_url, days, source, day):
+    with Site(tmp_path, redis_url=redis_url, models="ials,trending") as site:
+        site.send(stories(days, readers=25))
+        site.train()
+        for _ in range(2):
+            listed = site.get(U1, n=5)
+            assert (listed["model"], listed["fallback"]) == ("ials", True)
+            assert {(entry["source"], entry["item"].split("/")[0]) for entry in listed["items"]} == {(source, day)}
+
+
+def test_search_results_come_back_whole_once_nothing_counts_as_seen(shop):
+    results = shop.recommended("u1", n=30)
+    shop.send({"user": "u1", "item": results[0], "type": "purchase"})
+    request = {"user": "u1", "candidates": results, "n": len(results)}
+    for seen, expected in (({}, results[1:]), ({"seen": {}}, results)):
+        ordered = shop.ok("POST", "/v1/recommendations", request | seen)["items"]
+        assert sorted(entry["item"] for entry in ordered) == sorted(expected)
 
 
 def test_a_very_long_history_still_leaves_out_all_that_it_has_seen(tmp_path, database_url):

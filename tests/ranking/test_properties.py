@@ -75,13 +75,24 @@ def plain_list(site, events, n, filter=None, candidates=None, boosts=(), caps=No
             variants = [each for each in records if product[each] == product[key] and passes(each)]
             order += sorted(variants, key=lambda each: (-worth(each), each < key, each))[:1]
             blocked.add(product[key])
-    taken, listed = Counter(), []
-    for _, key in sorted(enumerate(order, 1), key=lambda pair: pair[0] / worth(pair[1])):
-        values = [("category", name) for name in records[key]["categories"]] + [*records[key]["attributes"].items()]
-        if all(taken[value] < (caps or {}).get(value[0], np.inf) for value in values):
-            taken.update(values)
-            listed.append(key)
-    return listed[:n]
+    order = [key for _, key in sorted(enumerate(order, 1), key=lambda pair: pair[0] / worth(pair[1]))]
+
+    def within_caps(turns):
+        taken, listed = Counter(), []
+        for key in turns:
+            values = [("category", name) for name in records[key]["categories"]] + [*records[key]["attributes"].items()]
+            if all(taken[value] < (caps or {}).get(value[0], np.inf) for value in values):
+                taken.update(values)
+                listed.append(key)
+        return sorted(listed[:n], key=order.index)
+
+    def narrow_first(widest):
+        return sorted(order, key=lambda key: max(widest, len(records[key]["categories"]), "brand" in (caps or ())))
+
+    best = within_caps(order)
+    if any(len(records[key]["categories"]) > 1 for key in best):
+        return max([best, *(within_caps(narrow_first(widest)) for widest in (2, 1, 0))], key=len)
+    return best
 
 
 @pytest.mark.parametrize("seed", range(20))

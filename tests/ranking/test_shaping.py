@@ -51,6 +51,14 @@ def test_caps_are_kept_even_if_the_list_is_then_short(site):
     assert site.recommend(caps={"colour": 1}) == site.recommend()
 
 
+def test_an_item_in_many_categories_gives_way_if_its_caps_would_leave_the_list_short(site):
+    first, second = site.recommend().key[:2]
+    site.change(first, categories=["books", "games", "music"])
+    assert site.recommend(n=3, caps={"category": 1}).key[0] == first
+    full = site.recommend(n=5, caps={"category": 1}).key
+    assert (full[0], sorted(key % 5 for key in full)) == (second, [0, 1, 2, 3, 4])
+
+
 @pytest.mark.parametrize("described", [True, False], ids=["by content", "by the model"])
 def test_diversity_spreads_a_list_over_categories(site, described):
     for key in range(0 if described else N_ITEMS):

@@ -48,6 +48,11 @@ class ProgressBar(Progress):
             self.show(label, self._done[label], self._due[label])
 
 
+def note(text: str) -> None:
+    """A line on stderr, above the bar if there is one. `click.echo` would write across it."""
+    print(text, file=sys.stderr)
+
+
 def _display() -> "rich.progress.Progress":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from likewise.cli.home import running_up
-from likewise.cli.progress import ProgressBar
+from likewise.cli.progress import ProgressBar, note
 from likewise.core.errors import LikewiseError, UnavailableError
 from likewise.core.settings import Settings, load_settings
 from likewise.core.storage.database import Database
@@ -69,7 +69,7 @@ def _stand_in(settings: Settings, database: Database, training: int) -> "Trainer
     with suppress(RedisError):
         workers = fleet.roll().usable if fleet else []
     trainer = Trainer(settings, database, fleet if workers else None, only=training)
-    click.echo("No trainer is running, so this command trains.", err=True)
+    note("No trainer is running, so this command trains.")
     return trainer
 
 
@@ -95,7 +95,7 @@ def follow(queue: Trainings, record: TrainingRecord, wait: Callable[[], None]) -
                 cause, since = waiting, time.monotonic()
             elif cause and cause not in said and time.monotonic() - since > _QUIET_WAIT:
                 said.add(cause)
-                click.echo(f"Training {record.id}: {cause}", err=True)
+                note(f"Training {record.id}: {cause}")
     return record
 
 

@@ -213,7 +213,8 @@ class Recommender:
         rows[rows == UNKNOWN] = log.n_users
         columns = np.fromiter(map(column.__getitem__, asked), np.int32)
         with Executor(self._threads) as executor:
-            return bulk.predict_pairs(self.models.model(model), histories, rows, columns, executor)
+            chosen = self.models.model(self._ranker.able(model, "predict"))
+            return bulk.predict_pairs(chosen, histories, rows, columns, executor)
 
     def update_items(self, items: object) -> None:
         """Add catalogue records or replace them. Lists honour them at once, with no training."""

@@ -34,6 +34,7 @@ class Pulse:
         standing = replace(recent, n_items=places.size).take(recent.item < places.size).standing()
         products = standing.in_columns(places.product, places.size)
         histories = Histories.of(products)
+        self.product = places.product
         self.votes = popularity(histories)
         self.trend = trend(products, now, columns.trending.params)
         self.audience = np.bincount(histories.column, minlength=places.size)

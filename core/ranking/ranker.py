@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -67,6 +67,11 @@ class Ranker:
         self._pulse = Pulse(recent, now, self.columns, new.places, new.content)
         self._watches += 1
 
+    @property
+    def is_regrouped(self) -> bool:
+        """Whether groups may have changed since `watch`, which counts by them."""
+        return self._pulse.product is not self.catalogue.view.shelf.product
+
     def stamp(self, now: float) -> tuple[int, int, int]:
         """While this stays the same, so does the list for the same candidates and options without durations."""
         view = self.catalogue.view
@@ -91,6 +96,14 @@ class Ranker:
             raise ConflictError("no model is trained yet; run `likewise train`")
         return self.models.model(name)
 
+    def able(self, name: str | None, skill: Literal["similar", "predict"]) -> str:
+        """The model asked for, or else the first that has this skill."""
+        if name is None and self.models:
+            for each in self.models.offered:
+                if getattr(type(self.models.models[each]), skill) is not getattr(Model, skill):
+                    return each
+        return self.model(name).name
+
     def keys(self, item: str) -> Ints:
         keys = self.catalogue.keys(item)
         if not keys:
@@ -114,7 +127,9 @@ class Ranker:
         self, history: EventLog, items: Iterable[str], model: str | None = None, member: int = UNKNOWN
     ) -> Floats:
         columns = np.fromiter(map(self.column, items), np.int32)
-        return self.model(model).predict(self.histories(history, member), np.zeros_like(columns), columns)
+        return self.model(self.able(model, "predict")).predict(
+            self.histories(history, member), np.zeros_like(columns), columns
+        )
 
     def for_user(
         self, history: EventLog, model: str | None = None, member: int = UNKNOWN, own: Keys = ()
@@ -126,7 +141,8 @@ class Ranker:
     def for_item(self, item: str, model: str | None = None, ratings: Array | None = None) -> Candidates:
         """Similar items. Its `ratings` count if the item is new since the training."""
         given = NO_VALUES if ratings is None else np.array(ratings, np.float32)
-        return self._scored(Question("similar", self._name(model), own=self.keys(item), ratings=given))
+        name = self.able(model, "similar") if self.models else FALLBACK
+        return self._scored(Question("similar", name, own=self.keys(item), ratings=given))
 
     def for_popular(self, window: EventLog | None = None, model: str = FALLBACK) -> Candidates:
         """The favourites of an impersonal model or, given the events of a time window, of those."""

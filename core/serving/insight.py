@@ -61,7 +61,7 @@ class Insight:
     def predictions(self, user: str, items: Sequence[str], model: str | None = None) -> Predictions:
         at = self._lists.moment(user, model)
         ranker, history = at.served.ranker, self._sources.history(at, Shaping())
-        name = ranker.model(model).name
+        name = ranker.able(model, "predict")
         ratings = ranker.predict(history.log, items, name, at.served.member(at.user)).tolist()
         found = [Prediction(item, round(rating, 4)) for item, rating in zip(items, ratings, strict=True)]
         return Predictions(found, name, str(at.served.id))

@@ -113,7 +113,7 @@ class Lists:
         def subject(secret: str) -> bytes:
             return blake2b(f"{secret} {kind} {request.signature} {about}".encode(), digest_size=32).digest()
 
-        text = request.cursor
+        text = request.cursor or None
         try:
             cursor_of = None if text is None else lambda secret: Cursor.decode(text, subject(secret))
             also = ("trending",) if kind == "popular" else ()

@@ -65,6 +65,10 @@ class Served:
         arrays = self.version.column_of_item, self.version.user_keys, self.version.models.popularity
         return f"{self.id} {[zlib.crc32(array.tobytes()) for array in arrays]}"
 
+    def is_behind(self, state: State) -> bool:
+        """Whether the live counts would differ if they were taken now."""
+        return self.watched < state.accepted or self.ranker.is_regrouped
+
     def member(self, user: KnownUser | None) -> int:
         """The user's row in the training."""
         if user is None or self.version is None:
@@ -118,7 +122,7 @@ class Rankers:
 
     def count(self, served: Served, state: State) -> None:
         """For a list that is made of the live counts: take them now if that is cheap, or if an import has ended."""
-        if served.watched < state.accepted and (not served.lag or served.watched_epoch != state.epoch):
+        if served.is_behind(state) and (not served.lag or served.watched_epoch != state.epoch):
             self._watch(served, state)
 
     def keep_up(self) -> None:
@@ -131,7 +135,7 @@ class Rankers:
         elif self._loading and not self._loading.thread.is_alive() and now > self._failed_at + _RETRY_SECONDS:
             with self._starting:
                 self._start(self._loading.version, patience=0)
-        if served.watched != state.accepted and now >= served.watched_at + served.lag:
+        if served.is_behind(state) and now >= served.watched_at + served.lag:
             self._watch(served, state)
         for version, old in list(self._loaded.items()):
             if version and now - old.used_at > _IDLE_SECONDS:
@@ -202,7 +206,7 @@ class Rankers:
 
     def _watch(self, served: Served, state: State) -> None:
         with served.counting:
-            if served.watched >= state.accepted:
+            if not served.is_behind(state):
                 return
             rows = history.recent_rows(self._database, NO_TIME, _WATCHED_EVENTS)
             if not served.version and len(rows.item) < _WATCHED_EVENTS:
@@ -211,5 +215,5 @@ class Rankers:
             # The clock stops with the data, so that a feed from the past has trends too.
             now = float(np.clip(rows.time.max(initial=0), 0, time.time()))
             served.ranker.watch(self._logs.of_many(rows, state), now)
-            served.watched, served.watched_epoch = state.accepted, state.epoch
+            served.watched, served.watched_epoch = max(served.watched, state.accepted), state.epoch
             served.watched_at, served.lag = time.monotonic(), staleness(len(rows.item))

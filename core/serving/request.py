@@ -26,13 +26,21 @@ def _short_duration(value: Any) -> Any:
     return int(match[1]) * _SECONDS_OF[match[2]] if match else value
 
 
+def _one_or_more(value: Any) -> Any:
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+
 Window = Annotated[timedelta, Field(gt=timedelta(0), le=timedelta(days=36_500)), BeforeValidator(_short_duration)]
 
 
 class Shaping(ListOptions):
     """Where `seen`, `fatigue` and `explore` are not given, the service's settings of those names apply."""
 
-    category: tuple[Name, ...] = Field((), max_length=MAX_CHOICES, description="Short for `filter.categories.any`.")
+    category: Annotated[
+        tuple[Name, ...],
+        Field(max_length=MAX_CHOICES),
+        BeforeValidator(_one_or_more, json_schema_input_type=list[Name] | Name | None),
+    ] = Field((), description="One or more; short for `filter.categories.any`.")
     exclude: tuple[Id, ...] = Field((), max_length=MAX_IDS, description="Adds to `filter.exclude`.")
 
     def seen_rule(self, settings: "Settings") -> Seen | None:

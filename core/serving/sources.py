@@ -114,7 +114,7 @@ class Sources:
             log = self._logs.of_many(history.rating_rows(self._database, variants, at.state.next_user), at.state)
             return ranker.for_item(item, at.model, log.standing().value), staleness(len(log))
 
-        name = ranker.model(at.model).name if ranker.models else FALLBACK
+        name = ranker.able(at.model, "similar") if ranker.models else FALLBACK
         basis = f"{self._basis(at)} {keys} {is_new}"
         return Source(
             Slot(subject_of(at.state, "item", keys[0]), name, basis, at.state.accepted if is_new else 0), score

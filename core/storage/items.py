@@ -88,9 +88,15 @@ def exported_items(database: Database) -> Iterator[Item]:
 
 
 def put_items(database: Database, new: Sequence[Item]) -> None:
-    """Add or replace whole records."""
-    rows = {item.item: _row(item.item, item) for item in new}
+    """Add or replace whole records. If that hides or unhides a group, its other variants follow."""
+    rows, hidden = {item.item: _row(item.item, item) for item in new}, {item.item: item.hidden for item in new}
     with database.write() as connection:
+        stored = {row.id: row for row in named_items(connection, rows)}
+        for row in stored.values():
+            if row.id not in rows and (group := row.group_id) is not None:
+                was_hidden = group in stored and (stored[group].parsed() or ItemRecord()).hidden
+                if hidden[group] != was_hidden:
+                    rows[row.id] = _row(row.id, _patched(row, {"hidden": hidden[group]}))._replace(absent=row.absent)
         _save(connection, rows.values())
 
 

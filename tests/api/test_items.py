@@ -104,3 +104,12 @@ def test_a_file_with_only_stock_leaves_the_rest_alone(site, tmp_path):
     assert stored(site, "a") == before | {"available": False}
     write_items(tmp_path / "all.csv", exported_items(site.database))
     assert import_items(site.database, read_items(tmp_path / "all.csv")).changed == 0
+
+
+def test_a_put_that_hides_a_group_hides_its_variants(site):
+    site.ok("POST", "/v1/items", [{"item": "S", "group": "shirt"}, {"item": "M", "group": "shirt", "hidden": True}])
+    site.ok("PUT", "/v1/items/shirt", {"title": "Shirt", "available": False})
+    assert site.ids("/v1/popular") == ["S"] and site.ids("/v1/popular", candidates="M") == []
+    for hidden, listed in ((True, []), (False, ["S"])):
+        site.ok("PUT", "/v1/items/shirt", {"title": "Shirt", "available": False, "hidden": hidden})
+        assert site.ids("/v1/popular") == listed

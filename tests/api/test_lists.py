@@ -245,3 +245,26 @@ def test_a_version_outlives_the_items_whose_events_were_deleted(tmp_path):
         site.ok("DELETE", "/v1/events", type="view")
     with Site(tmp_path) as site:
         assert sorted(site.recommended("u0", n=100, explore=0.5)) == [f"i{n}" for n in range(2, 9)]
+
+
+def test_json_takes_the_same_spellings_as_a_query(shop):
+    expected = shop.recommended("u1", category="Camping", cursor="")
+    for category in ("Camping", ["Camping"]):
+        posted = shop.ok("POST", "/v1/recommendations", {"user": "u1", "category": category})
+        assert [entry["item"] for entry in posted["items"]] == expected != shop.recommended("u1")
+
+
+def test_with_no_model_named_the_first_that_can_answers(tmp_path, redis_url):
+    with Site(tmp_path, redis_url=redis_url, models="popular,subspace,ials") as site:
+        site.send([{"user": user, "item": (user + at) % 9, "rating": 5 - at} for user in range(20) for at in range(4)])
+        site.train()
+        assert site.get("/v1/items/1/similar")["model"] == "ials"
+        assert site.get("/v1/users/1/predictions", item=7)["model"] == "subspace"
+        site.refusal(409, "GET", "/v1/items/1/similar", model="popular")
+
+
+def test_live_counts_follow_groups_that_come_after_the_events(site):
+    site.send([{"user": at, "item": item} for at, item in enumerate(["hat", "hat", "S", "M", "L"])])
+    assert site.ids("/v1/popular")[0] == "hat"
+    site.ok("POST", "/v1/items", [{"item": size, "group": "shirt"} for size in "SML"])
+    assert [(entry["item"], entry["score"]) for entry in site.get("/v1/popular")["items"]] == [("S", 3), ("hat", 2)]

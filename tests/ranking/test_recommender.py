@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 
@@ -135,3 +136,12 @@ def test_bad_input_gets_a_message(model, ask, message):
 
 def test_importing_the_library_loads_no_numpy():
     subprocess.run([sys.executable, "-c", "import sys, likewise.core; assert 'numpy' not in sys.modules"], check=True)
+
+
+def test_a_stranger_gets_the_latest_stories_and_predictions_come_from_a_model_that_has_them():
+    rows = [(user, f"{day}/{at}", 5, 1e9 - day * 86_400) for day in range(30) for at in range(5) for user in range(60)]
+    read = [row for row in rows if row[0] < 30 + int(row[1].partition("/")[0])]
+    model = fit(pl.DataFrame(read, ["user", "item", "rating", "time"], orient="row"), ["ials", "trending", "als"])
+    listed = model.recommend("stranger", 5)
+    assert ({item[:2] for item, _ in listed}, listed.fallback) == ({"0/"}, True)
+    assert model.predict_pairs([0], ["0/0"]).tolist() == model.predict(0, ["0/0"], model="als")

@@ -44,7 +44,7 @@ class Pulse:
         self.live = Live(now, by_column)
         usual = columns.trending.arrays["trend"]
         lull = max(0.0, 1 - float(self.trend.sum()) / max(_LULL * float(usual.sum()), 1))
-        self.steady = Live(now, by_column + np.float32(lull) * usual)
+        self.steady = Live(now, (by_column + lull * usual).astype(np.float32))
         """For personal models. After a pause, the first few events must not be all that is current."""
         allowance = _QUIET_HEAT * max(0.0, 1 - float(self.trend.sum()) / _BUSY)
         most_votes = float(columns.popularity.votes.max(initial=1))

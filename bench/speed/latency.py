@@ -10,7 +10,7 @@ import numpy as np
 
 from bench.common import markdown_table
 from bench.speed.contest import Setup, duration
-from bench.speed.servers import CATEGORIES, Client, Request, api, trained
+from bench.speed.servers import CATEGORIES, Client, Request, api, once_live, trained
 from likewise.core.models.registry import DEFAULT_MODELS
 from tests.support.services import Redis
 
@@ -33,7 +33,7 @@ def percentiles(client: Client, requests: Iterable[Request]) -> tuple[list[str],
 def routes(setup: Setup) -> Iterator[str]:
     count = 200 if setup.quick else 1000
     with Redis() as redis, api(trained(setup.shape), redis_url=redis.url) as service:
-        client, cache, rows = Client(service), redis.client(), []
+        client, cache, rows = once_live(service), redis.client(), []
         for route, case, requests in _cases(setup, count):
             cache.flushall()
             misses, hits = percentiles(client, _emptying(cache, requests))

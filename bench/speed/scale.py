@@ -10,7 +10,7 @@ from bench.speed.contest import Setup, duration
 from bench.speed.latency import percentiles
 from bench.speed.memory import PeakMemory
 from bench.speed.processes import LIKEWISE, timed
-from bench.speed.servers import Client, api, home_of
+from bench.speed.servers import api, home_of, once_live
 from bench.speed.side import Side
 from likewise.core.models.registry import DEFAULT_MODELS
 
@@ -37,7 +37,7 @@ def whole_path(setup: Setup) -> Iterator[str]:
         costs["`export`"] = timed([LIKEWISE, "export", service.folder / "export.csv"], service.env)
         disk = sum(path.stat().st_size for path in home_of(service).rglob("*"))
         with PeakMemory(service.start().process.pid) as serving:
-            client, latencies = Client(service), []
+            client, latencies = once_live(service), []
             for model in DEFAULT_MODELS:
                 requests = [("GET", f"/v1/users/{user}/recommendations?model={model}", None) for user in askers]
                 latencies.append([f"`{model}`", *percentiles(client, requests)[0]])

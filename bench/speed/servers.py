@@ -20,7 +20,7 @@ from bench.speed.memory import family, high_water
 from bench.speed.peers import python_of
 from bench.speed.shapes import Shape
 from bench.speed.side import one_blas_thread
-from tests.support.services import API_KEY, Server, Service
+from tests.support.services import API_KEY, Server, Service, wait_until
 
 CATEGORIES = 20
 _CLIENTS = 32
@@ -91,6 +91,13 @@ class Client:
         if response.status >= 400:
             raise click.ClickException(f"{method} {path} gave {response.status}: {content.decode()}")
         return response, content
+
+
+def once_live(service: Service) -> Client:
+    """A version loads in the background. Until it has, the answers are fallbacks, which cost far less."""
+    client = Client(service)
+    wait_until(lambda: json.loads(client.send("GET", "/v1/popular")[1])["version"], "the trained version")
+    return client
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from bench.speed.contest import Contest, Setup, Trial
 from bench.speed.judges import held_out_ndcg
 from bench.speed.library import NDCG
-from bench.speed.servers import Client, PeerServer, api, home_of, load, trained
+from bench.speed.servers import Client, PeerServer, api, home_of, load, once_live, trained
 from bench.speed.sides.serve import Bench
 from likewise.core.models.ials import IalsParams
 from likewise.core.storage.database import SQLITE_FILE
@@ -50,7 +50,7 @@ def _fastest_peer(stack: ExitStack, start: Callable[[int], Server], measurer: Ca
 
 def cached(setup: Setup) -> Iterator[Contest]:
     with Redis() as redis, api(trained(setup.shape), redis_url=redis.url) as ours, ExitStack() as stack:
-        client, store = Client(ours), redis.client()
+        client, store = once_live(ours), redis.client()
         for user, path in _paths(setup, "auto").items():
             store.set(f"bare:{user}", client.send("GET", path)[1])
         theirs = _fastest_peer(
@@ -64,6 +64,7 @@ def cached(setup: Setup) -> Iterator[Contest]:
 
 def uncached(setup: Setup) -> Iterator[Contest]:
     with api(trained(setup.shape)) as ours, ExitStack() as stack:
+        once_live(ours)
         variables = {"DATABASE": home_of(ours) / SQLITE_FILE, "FACTORS": IalsParams().factors}
         theirs = _fastest_peer(
             stack,

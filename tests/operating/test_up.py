@@ -16,7 +16,14 @@ from likewise.cli.home import KEY_FILE, running_up
 from likewise.cli.main import main
 from likewise.core.data.sample_shop import sample_shop
 from likewise.core.models.registry import DEFAULT_MODELS
-from tests.support.services import API_KEY, Service, environment, free_port, likewise, wait_until
+from tests.support.services import API_KEY, Service, environment, free_port, wait_until
+
+
+def run(env, *arguments, status=0):
+    """A command in this process, which has the libraries loaded already."""
+    done = CliRunner().invoke(main, list(map(str, arguments)), env=env)
+    assert done.exit_code == status, done.output
+    return done
 
 
 def family(service):
@@ -72,13 +79,12 @@ def test_up_serves_what_is_imported_replaces_what_dies_and_leaves_no_orphans(tmp
         assert stat.S_IMODE(private.parent.stat().st_mode) == 0o700
         (redis,) = [child for child in family(service) if "redis-server" in child.cmdline()[0]]
         assert redis.net_connections("inet") == []
-        refused = likewise("up", "--port", free_port(), env=service.env, check=False)
-        assert refused.returncode == 1 and "already running" in refused.stderr
+        assert "already running" in run(service.env, "up", "--port", free_port(), status=1).stderr
 
-        service.run("import", events)
+        run(service.env, "import", events)
         for child in [redis, *(child for child in family(service) if child.cmdline()[-1] == "worker")]:
             child.kill()
-        trained = service.run("train")
+        trained = run(service.env, "train")
         assert "Version 1 is live" in trained.stdout and "No trainer" not in trained.stderr
         first, second = (service.request("GET", "/v1/users/u1/recommendations") for _ in range(2))
         assert first.json()["version"] == "1" and second.headers["X-Cache"] == "hit"
@@ -93,7 +99,7 @@ def test_up_serves_what_is_imported_replaces_what_dies_and_leaves_no_orphans(tmp
 def test_up_works_without_redis_and_trains_by_itself(tmp_path):
     service = Service(models="ials", retrain=True)
     service.env["PATH"] = str(tmp_path)
-    service.run("import", sample_shop(users=100).write(tmp_path)[0])
+    run(service.env, "import", sample_shop(users=100).write(tmp_path)[0])
     with service:
         wait_until(lambda: service.get("/v1/users/u1/recommendations")["version"] == "1", "the first training")
         assert service.log().count("No redis-server") == 1
@@ -120,11 +126,10 @@ def test_the_api_finishes_a_request_in_flight_and_its_processes_end_with_it():
 
 def test_train_does_the_work_itself_when_no_trainer_runs(tmp_path):
     env = environment(home=tmp_path / "home", models="popular")
-    empty = likewise("train", env=env, check=False)
-    assert empty.returncode == 1 and "no events to train on" in empty.stderr
-    likewise("import", sample_shop(users=20).write(tmp_path)[0], env=env)
-    assert "Version 1 is live" in likewise("train", env=env).stdout
-    assert "LIVE" in likewise("versions", "--activate", 1, env=env).stdout
+    assert "no events to train on" in run(env, "train", status=1).stderr
+    run(env, "import", sample_shop(users=20).write(tmp_path)[0])
+    assert "Version 1 is live" in run(env, "train").stdout
+    assert "LIVE" in run(env, "versions", "--activate", 1).stdout
 
 
 @pytest.mark.parametrize(
@@ -143,6 +148,6 @@ def test_train_does_the_work_itself_when_no_trainer_runs(tmp_path):
 def test_a_bad_start_gets_one_line(tmp_path, arguments, settings, cause):
     with socket.create_server(("127.0.0.1", 0), reuse_port=True) as busy:
         words = arguments.replace("BUSY", str(busy.getsockname()[1])).replace("FREE", str(free_port())).split()
-        done = CliRunner().invoke(main, words, env=environment(**{"home": tmp_path, **settings}))
-    assert done.exit_code == 1 and cause in done.stderr and "hunter2" not in done.stderr
+        done = run(environment(**{"home": tmp_path, **settings}), *words, status=1)
+    assert cause in done.stderr and "hunter2" not in done.stderr
     assert len(done.stderr.splitlines()) == 1

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import shutil
 import tempfile
 from threading import Thread
 from typing import Any
@@ -13,6 +14,7 @@ from granian.log import LogLevels
 from joblib import cpu_count
 
 from likewise.cli.listening import Address, listening_options
+from likewise.cli.supervisor import IN_MEMORY
 from likewise.core.errors import InputError, LikewiseError
 from likewise.core.logs import log_as_json
 from likewise.core.settings import load_settings
@@ -20,6 +22,7 @@ from likewise.core.storage.database import Database
 
 GRACE_SECONDS = 20
 """How long the requests in flight have to finish."""
+METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _MOST_PROCESSES = 8
 # Single events are committed in groups, one event from each thread.
 _THREADS = 32
@@ -49,8 +52,9 @@ def command(host: str, port: int) -> None:
         log_level=LogLevels.error,  # it warns of so many threads, which here mostly wait for the disk
         log_dictconfig={"handlers": {}, "loggers": {"_granian": {"propagate": True}, "granian.access": {}}},
     )
-    with tempfile.TemporaryDirectory(prefix="likewise-metrics-") as metrics:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
+    parent = os.environ.get(METRICS_FOLDER) or IN_MEMORY
+    with tempfile.TemporaryDirectory(prefix="likewise-metrics-", dir=parent) as metrics:
+        os.environ[METRICS_FOLDER] = metrics
         # Requests are the parallel work here; BLAS threads on top of them would only spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         server.serve(target_loader=_load_app, wrap_loader=False)
@@ -72,4 +76,5 @@ def _end_with_parent() -> None:
     """After `kill -9` of the server, its processes would go on holding the port."""
     if parent := multiprocessing.parent_process():
         parent.join()
+        shutil.rmtree(os.environ[METRICS_FOLDER], ignore_errors=True)
         os._exit(1)

@@ -17,6 +17,8 @@ from likewise.core.errors import LikewiseError
 
 log = logging.getLogger("likewise.up")
 LIKEWISE = (sys.executable, "-P", "-m", "likewise.cli.main")
+IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+"""For temporary folders whose files are mapped: on a full disk, writing to those kills the process."""
 _RESTART_AFTER = 1.0
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # It leads the children's process group, and its input ends when this process does, even by `kill -9`.
@@ -45,7 +47,7 @@ class Supervisor:
         self._children: list[_Child] = []
 
     def __enter__(self) -> Self:
-        self.folder = Path(tempfile.mkdtemp(prefix="likewise-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="likewise-", dir=IN_MEMORY))
         """Closed to other users, and removed at the end."""
         command = ["/bin/sh", "-c", _WATCHDOG, "likewise-watchdog", str(self.folder)]
         env = {"PATH": os.defpath}

@@ -12,7 +12,7 @@ import click
 from joblib import cpu_count
 from pydantic import SecretStr
 
-from likewise.cli.api import GRACE_SECONDS
+from likewise.cli.api import GRACE_SECONDS, METRICS_FOLDER
 from likewise.cli.home import KEY_FILE, kept_key, occupy
 from likewise.cli.listening import Address, listening_options
 from likewise.cli.supervisor import LIKEWISE, Supervisor
@@ -71,7 +71,7 @@ def started(
             env["LIKEWISE_REDIS_URL"] = url
             print(url, end="", file=note, flush=True)
         api = [*LIKEWISE, "api", "--host", address.ip, "--port", str(port)]
-        supervisor.start("API", api, {**env, "TMPDIR": str(supervisor.folder)}, grace=GRACE_SECONDS + 2)
+        supervisor.start("API", api, {**env, METRICS_FOLDER: str(supervisor.folder)}, grace=GRACE_SECONDS + 2)
         supervisor.start("trainer", [*LIKEWISE, "trainer"], env)
         if env.get("LIKEWISE_REDIS_URL"):
             for _ in range(settings.workers or cpu_count()):

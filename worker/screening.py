@@ -76,7 +76,7 @@ class _Referee:
 
     def affinity(self, quiz: _Quiz) -> _Affinity:
         model, histories = self._model, quiz.histories
-        tastes = unit_rows(fold_in(model.params.interests(histories).without_zeros(), model.params, model.fitted))
+        tastes = unit_rows(fold_in(model.params.interests(histories), model.params, model.fitted))
         row, column = (each[tastes[quiz.row].any(axis=1)] for each in (quiz.row, quiz.column))
         if len(np.unique(row)) < _FEWEST_USERS:
             return _Affinity()

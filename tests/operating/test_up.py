@@ -120,8 +120,12 @@ def test_the_api_finishes_a_request_in_flight_and_its_processes_end_with_it():
         assert service.process.returncode == 0
 
         children = family(service.start())
+        service.request("GET", "/metrics")
+        mapped = {entry.path for child in children for entry in child.memory_maps()}
+        metrics = [Path(path) for path in mapped if "likewise-metrics-" in path]
+        assert metrics and all(path.is_relative_to("/dev/shm") for path in metrics)  # out of a full disk's reach
         service.process.kill()
-        assert children and all_gone(children)
+        assert all_gone(children) and not metrics[0].parent.exists()
 
 
 def test_train_does_the_work_itself_when_no_trainer_runs(tmp_path):

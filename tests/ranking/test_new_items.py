@@ -52,7 +52,7 @@ def test_an_item_moves_from_its_content_to_the_model_as_it_gains_users(site):
     rare, known = int(audience.argmin()), int(audience.argmax())
     for key in (rare, known):
         for each in (key, 200 + key % 2):
-            site.change(each, vector=[key == rare, key == known])
+            site.change(each, **site.records[key] | {"vector": [key == rare, key == known]})
         order = [each for each in np.argsort(-similar(key)).tolist() if each != key]
         assert (site.similar(key).key == order[:10]) == (key == known)
         assert (200 + key % 2 in site.similar(key, n=3).key) == (key == rare)

@@ -50,11 +50,16 @@ def solve_rows(
         for step in range(steps):
             if size <= first_size * _SOLVED:
                 break
-            product = ridge * direction
-            for at in range(start, stop):
-                y = load(other, column[at], width)
-                product = product + y * (weight[at] * total(y * direction))
-            curvature = total(product * direction)
+            product, curvature = ridge * direction, np.float32(0)
+            if step + 1 < steps:
+                for at in range(start, stop):
+                    y = load(other, column[at], width)
+                    product = product + y * (weight[at] * total(y * direction))
+            else:  # the last step needs the product only along its direction
+                for at in range(start, stop):
+                    along = total(load(other, column[at], width) * direction)
+                    curvature += weight[at] * along * along
+            curvature += total(product * direction)
             if not curvature > 0:
                 break
             length = size / curvature
@@ -79,3 +84,20 @@ def pair_products(left: Floats, right: Floats, rows: Ints, columns: Ints) -> Flo
             product += x[factor] * y[factor]
         products[at] = product
     return products
+
+
+@kernel
+def implicit_equations(
+    indptr: Longs, column: Ints, value: Floats, n_columns: int, confidence: float, frequency_power: float
+) -> tuple[Longs, Ints, Floats, Floats, Floats]:
+    """The first arguments of `solve_rows`, and `row_load`, for implicit ALS. Entries of no weight are left out."""
+    starts, row_load = np.zeros(len(indptr), np.int64), np.ones(len(indptr) - 1, np.float32)
+    columns, extra, kept = np.empty_like(column), np.empty_like(value), 0
+    for row in range(len(row_load)):
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            columns[np.uint64(kept)], extra[np.uint64(kept)] = column[at], confidence * value[at]
+            kept += value[at] != 0
+        starts[row + 1] = kept
+        if frequency_power:
+            row_load[row] = (1 + (kept - starts[row]) * confidence / max(n_columns, 1)) ** frequency_power
+    return starts, columns[:kept], extra[:kept], extra[:kept] + np.float32(1), row_load

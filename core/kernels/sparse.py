@@ -60,3 +60,36 @@ def sum_rows(indptr: Longs, column: Ints, weight: Floats, matrix: Floats) -> Flo
             for j in range(len(out)):
                 out[j] += wa * a[j]
     return sums
+
+
+@kernel
+def fill_empty_rows(scores: Floats, indptr: Longs, value: Floats, filling: float) -> None:
+    for row in range(len(scores)):
+        at = indptr[row]
+        while at < indptr[row + 1] and value[at] == 0:
+            at += 1
+        if at == indptr[row + 1]:
+            scores[row] = filling
+
+
+@kernel
+def neighbor_means(
+    indptr: Longs, column: Ints, value: Floats, neighbor: Ints, strength: Floats, rows: Ints, columns: Ints
+) -> Floats:
+    """For each (row, column), the row's mean value over the column's neighbours, by strength. Rows ascend.
+
+    A strength of 1 speaks for the value 0, so that one faint neighbour does not decide alone.
+    """
+    means, place_of = np.zeros(len(rows), np.float32), np.full(len(neighbor), -1, np.int64)
+    for pair in range(len(rows)):
+        start, stop = indptr[rows[pair]], indptr[rows[pair] + 1]
+        for at in range(start, stop if pair == 0 or rows[pair] != rows[pair - 1] else start):
+            place_of[column[at]] = at
+        total, weight = 0.0, 1.0
+        for place in range(neighbor.shape[1] if columns[pair] >= 0 else 0):
+            other = neighbor[columns[pair], place]
+            if other >= 0 and start <= place_of[other] < stop:
+                total += strength[columns[pair], place] * value[place_of[other]]
+                weight += strength[columns[pair], place]
+        means[pair] = total / weight
+    return means

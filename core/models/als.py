@@ -91,7 +91,7 @@ class Als(Model[AlsParams]):
         scores = self._fold_in(matrix) @ self.arrays["items"][:-1].T
         scores *= self.facts["spread"]
         scores += self.facts["mean"]
-        return blank_empty_rows(scores, matrix)
+        return blank_empty_rows(scores, _presence(matrix))
 
     def predict(self, histories: Histories, rows: Ints, columns: Ints) -> Floats:
         if not self.arrays:
@@ -104,7 +104,11 @@ class Als(Model[AlsParams]):
     def similar(self, column: int) -> Floats:
         if not self.arrays:
             raise self.cannot("find similar items, as it was trained on no ratings")
-        return cosines(self.unit, column)
+        # The factors of an item with few ratings are short, and point anywhere.
+        lengths = np.linalg.norm(self.arrays["items"][:-1, : self.params.factors], axis=1)
+        trust = lengths / (lengths + lengths.mean() + 1e-9)
+        similar: Floats = cosines(self.unit, column) * np.maximum(trust, 1e-9)
+        return similar
 
     @cached_property
     def unit(self) -> Floats:

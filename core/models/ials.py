@@ -7,6 +7,7 @@ from pydantic import Field
 
 from likewise.core.arrays import Array, Floats
 from likewise.core.data.matrix import Matrix
+from likewise.core.kernels.least_squares import implicit_equations
 from likewise.core.kernels.vectors import aligned_rows
 from likewise.core.models.alternating import (
     AlternatingParams,
@@ -44,8 +45,11 @@ class Ials(WeightedModel[IalsParams]):
         return factorize(training.executor, matrix, params, items, iterations, cls.name)[0]
 
     def score_weights(self, rows: Matrix) -> Floats:
-        interests = rows.without_zeros()
-        return blank_empty_rows(fold_in(interests, self.params, self.fitted) @ self.arrays["items"].T, interests)
+        return blank_empty_rows(fold_in(rows, self.params, self.fitted) @ self._by_factor, rows)
+
+    @cached_property
+    def _by_factor(self) -> Floats:
+        return self.arrays["items"].T
 
     def similar(self, column: int) -> Floats:
         return cosines(self.unit, column)
@@ -99,9 +103,7 @@ def fold_in(interests: Matrix, params: IalsParams, fitted: Fitted) -> Floats:
 
 
 def _equations(rows: Matrix, params: IalsParams) -> Side:
-    extra = rows.value * np.float32(params.confidence)
-    row_load = (1 + rows.sizes * (params.confidence / max(rows.n_columns, 1))) ** params.frequency_power
-    return Side(rows.indptr, rows.column, extra, extra + 1, row_load.astype(np.float32))
+    return Side(*implicit_equations(*rows, params.confidence, params.frequency_power))
 
 
 def _noise_level(matrix: Matrix, params: IalsParams) -> float:

@@ -13,7 +13,8 @@ from likewise.core.arrays import Array, Doubles, Floats, Ints, Longs
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.item_pairs import mix_similarities, rating_cosines
-from likewise.core.kernels.sparse import spread
+from likewise.core.kernels.sparse import neighbor_means, spread
+from likewise.core.models import biases
 from likewise.core.models.als import Als
 from likewise.core.models.base import NO_SCORE, Fitted
 from likewise.core.models.ials import Ials
@@ -56,7 +57,8 @@ class KlAls(WeightedModel[KlAlsParams]):
             found, parts = neighbors_by_factors(training.executor, unit, shares, params), [source]
         else:
             found, parts = _neighbors_by_ratings(training, shares, params), []
-        return Fitted({**found, "shares": shares, "levels": levels}, parts=tuple(parts))
+        expected = biases.item_baselines(rated, rated.rating)
+        return Fitted({**found, "shares": shares, "levels": levels, "expected": expected}, parts=tuple(parts))
 
     def __init__(self, *stored: Any) -> None:
         super().__init__(*stored)
@@ -64,6 +66,16 @@ class KlAls(WeightedModel[KlAlsParams]):
 
     def score_weights(self, rows: Matrix) -> Floats:
         return spread(*rows[:3], self.arrays["neighbor"], self.arrays["similarity"], float(NO_SCORE))
+
+    def predict(self, histories: Histories, rows: Ints, columns: Ints) -> Floats:
+        if not self.arrays["shares"].any():
+            raise self.cannot("predict ratings, as it was trained on none")
+        rated, expected = histories.rated(), self.arrays["expected"]
+        deviation, offsets = biases.deviations(rated, rated.rating, expected)
+        links = self.arrays["neighbor"], self.arrays["similarity"]
+        corrections = neighbor_means(rated.indptr, rated.column, deviation, *links, rows, columns)
+        ratings: Floats = expected[columns] + offsets[rows] + corrections
+        return ratings.clip(histories.scale.low, histories.scale.high)
 
     def similar(self, column: int) -> Floats:
         kept = as_row(self.arrays["neighbor"][column], self.arrays["similarity"][column], len(self._kl_left))

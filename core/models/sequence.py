@@ -35,12 +35,12 @@ class Sequence(ItemToItem[SequenceParams]):
         if not params.dislike_weight:
             histories = histories.where(~histories.disliked)
         weights = params.weights(histories, params.dislike_weight).value
-        orders = [_shuffled(histories, training.plan.seed)]
+        orders = [time_order(histories, training.plan.seed)]
         times = histories.time[orders[0]]
         # Where times are equal, one order is as good as another, and several together have less noise.
         if np.count_nonzero(times[1:] == times[:-1]) > _MANY_TIES * len(times):
             more = min(_ORDERS, _MAX_ENTRIES // len(weights))
-            orders += [_shuffled(histories, training.plan.seed + copy) for copy in range(1, more)]
+            orders += [time_order(histories, training.plan.seed + copy) for copy in range(1, more)]
         order, indptr = np.concatenate(orders), offsets(np.tile(histories.sizes, len(orders)))
         rows = Matrix(indptr, histories.column[order], weights[order] / len(orders) ** 0.5, histories.n_columns)
         fade = fading(histories.time[order], params.span, params.pause)
@@ -51,7 +51,8 @@ class Sequence(ItemToItem[SequenceParams]):
         return self.score_weights(recent_interests(histories, self.params, self.params.span, self.params.pause))
 
 
-def _shuffled(histories: Histories, seed: int) -> Longs:
+def time_order(histories: Histories, seed: int) -> Longs:
+    """The entries' positions, row by row. A hash, and never the item's number, orders events of equal time."""
     return in_time_order(histories.indptr, histories.time, pair_hashes(histories.row, histories.column, seed))
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from likewise.core.arrays import Floats
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
+from likewise.core.kernels.sparse import fill_empty_rows
 from likewise.core.kernels.weights import interest
 from likewise.core.models.base import NO_SCORE, Model, Params
 
@@ -49,7 +50,6 @@ class WeightedModel(Model[P]):
 
 
 def blank_empty_rows(scores: Floats, rows: Matrix) -> Floats:
-    """Mark the scores of the rows without entries as saying nothing."""
-    if len(scores) > 1 or not len(rows.column):
-        scores[rows.sizes == 0] = NO_SCORE
+    """Mark the scores of the rows without a weight as saying nothing."""
+    fill_empty_rows(scores, rows.indptr, rows.value, float(NO_SCORE))
     return scores

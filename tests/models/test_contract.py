@@ -97,7 +97,7 @@ def test_odd_data_gives_sound_numbers(rows):
         assert (scores.shape, scores.dtype) == ((log.n_users, log.n_items), np.float32)
         assert (scores < np.inf).all(), model.name
     assert (models.model("auto").similar(0) < np.inf).all()
-    for model in map(models.model, ("auto", "als", "subspace")):
+    for model in map(models.model, ("auto", "als", "subspace", "kl-als")):
         if log.is_rating.any():
             assert (abs(model.predict(histories, *pairs) - 3) <= 2).all()
         else:

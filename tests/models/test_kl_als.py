@@ -72,3 +72,17 @@ def test_a_list_sums_the_neighbours_of_what_is_not_disliked():
         expected[model.arrays["neighbor"][item]] += weight * model.arrays["similarity"][item]
     scores = model.score(history_of([(2, 5), (7, 4), (9, 1)], log))[0]
     np.testing.assert_allclose(scores, np.where(expected > 0, expected, -np.inf), atol=1e-4)
+
+
+def test_a_prediction_corrects_the_biases_by_the_rated_neighbours():
+    log = random_log(0)
+    model, histories = trained(log, "kl-als", neighbors=K), Histories.of(log)
+    baseline, ratings = model.arrays["expected"], dense(histories, histories.rating)
+    rows, columns = np.repeat(np.arange(5, dtype=np.int32), 4), np.tile(np.array([0, 7, 11, -1], np.int32), 5)
+    for row, column, predicted in zip(rows, columns, model.predict(histories, rows, columns), strict=True):
+        above = {item: rating - baseline[item] for item, rating in enumerate(ratings[row]) if rating}
+        offset = sum(above.values()) / (len(above) + 5)
+        links = zip(model.arrays["neighbor"][column], model.arrays["similarity"][column], strict=True)
+        votes = [(weight, above[item] - offset) for item, weight in links if item in above and column >= 0]
+        correction = sum(weight * value for weight, value in votes) / (1 + sum(weight for weight, _ in votes))
+        assert predicted == pytest.approx(np.clip(baseline[column] + offset + correction, 1, 5), abs=1e-4)

@@ -39,6 +39,14 @@ def usual_weights(signals: list[str]) -> Floats:
     return np.tile(np.array(weights + [w for name in signals for w in SIGNALS[name].usual], np.float32), (GATES, 1))
 
 
+def cautious_weights(signals: list[str]) -> Floats:
+    """For data too thin to validate on, where one shared user can be all the evidence for an item."""
+    weights = usual_weights(signals)
+    weights[:, _POPULARITY] = 1
+    weights[:, _FIRST_SIGNAL:] /= 3
+    return weights
+
+
 def weight_bounds(signals: list[str]) -> list[Bounds]:
     return (
         [bounds for _, bounds in ITEM_FACTS.values()]

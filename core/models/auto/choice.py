@@ -10,7 +10,7 @@ from likewise.core.models.auto import blend
 from likewise.core.models.auto.learning import learn
 from likewise.core.models.auto.signals import item_arrays, parts_of, signals_for
 from likewise.core.models.auto.tuning import MIN_RATINGS, Tuner
-from likewise.core.models.auto.validation import LIST_LENGTH, Validation, listed
+from likewise.core.models.auto.validation import LIST_LENGTH, Validation
 from likewise.core.models.base import Model
 from likewise.core.ranking.top import seen_columns, top
 from likewise.core.training.executor import Executor
@@ -64,7 +64,7 @@ def choose(training: Training, goal: str, budget: int) -> Choice:
     predictor = "als" if "als" in available else None
     if not validation.horizons:
         signals = [name for name in available if name not in _COSTLY]
-        weights = blend.usual_weights(signals)[None].tolist()
+        weights = blend.cautious_weights(signals)[None].tolist()
         return Choice(goal, len(training.log), available, signals, weights, predictor=predictor)
 
     progress = training.executor.progress
@@ -110,4 +110,4 @@ def _similar_score(model: Model[Any], validation: Validation) -> float:
     scores = np.array([model.similar(column) for column in columns])
     scores[np.arange(len(rows)), columns] = -np.inf
     lists = top(scores, LIST_LENGTH, validation.popularity, excluded=seen_columns(horizon.histories.rows(rows)))
-    return float(ndcg(listed(lists, LIST_LENGTH), horizon.relevant.rows(rows)).mean())
+    return float(ndcg(lists.padded(LIST_LENGTH), horizon.relevant.rows(rows)).mean())

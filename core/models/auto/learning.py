@@ -9,8 +9,8 @@ from likewise.core.evaluation.metrics import ndcg
 from likewise.core.kernels.blend import GATES
 from likewise.core.models.auto import blend
 from likewise.core.models.auto.blend import Evidence
-from likewise.core.models.auto.signals import SIGNALS, parts_of
-from likewise.core.models.auto.validation import LIST_LENGTH, Horizon, listed
+from likewise.core.models.auto.signals import ITEM_FACTS, SIGNALS, parts_of
+from likewise.core.models.auto.validation import LIST_LENGTH, Horizon
 from likewise.core.models.neighbors import by_column
 from likewise.core.ranking.top import seen_columns, top
 from likewise.core.training.executor import Executor
@@ -23,12 +23,14 @@ _PULL_TOGETHER, _PULL_TO_USUAL = 2.0, 3.0
 # The most costly to serve come first. `linear` stays: dislikes need it.
 _DISPENSABLE = ("subspace", "kl-als", "als", "ials", "sequence")
 # Nats for each hit that a part must be worth.
-_WORTH_KEEPING, _LUCKY_NATS = 0.003, 2.0
+_WORTH_KEEPING, _LUCKY_NATS = 0.002, 1.0
 _ODDS = (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16, 32)
 # A list is mostly shown after training has ended, so a loss on later events counts this many times.
 _LATER_MATTERS = 3
-# Where one feature alone comes this near on later events, they count more, while the next event keeps this share.
-_AHEAD_OF_PARTS, _NEXT_KEEPS = 1.1, 0.85
+# Where the trend alone comes this near on later events, the catalogue moves fast and the next event's picks go stale.
+# Later events then count for as much as leaves the next event this share of its score.
+_NEAR_TREND, _NEXT_KEEPS = 0.8, 0.85
+_AS_GOOD = 0.99
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,12 @@ class Candidates:
             values = list(evidence.signals(signals, askers))
             logits = evidence.logits(askers, iter(values), weights[None])[:, 0]
             order, seen = by_column(histories.n_columns), seen_columns(histories)
-            best = listed(top(logits, _BEST, order, excluded=seen), _BEST)
+            best = top(logits, _BEST, order, excluded=seen).padded(_BEST)
             lots = np.random.default_rng(start).random(logits.shape, np.float32)
             lots[np.arange(len(best))[:, None], best] = -1
             drawn = top(lots, _RANDOM, order, excluded=seen)
             columns = np.hstack(
-                [best, listed(drawn._replace(column=np.where(drawn.score < 0, -1, drawn.column)), _RANDOM)]
+                [best, drawn._replace(column=np.where(drawn.score < 0, -1, drawn.column)).padded(_RANDOM)]
             )
             return columns, evidence.features(askers, values, columns), askers.gates
 
@@ -194,15 +196,11 @@ def _balance(learned: Learned, candidates: list[Candidates], evidence: Evidence,
         ]
     alone = np.maximum(scores.max(axis=1), list(learned.scores.values()))
     kept = scores / np.maximum(alone, 1e-9)[:, None]
-    chosen = int(np.minimum(kept[0] ** (1 / _LATER_MATTERS), kept[1]).argmax())
-    later = candidates[1]
-    best_part = max(later.score(later.logits(np.ones((1, GATES, 1), np.float32), [place])[:, 0]) for place in places)
-    while (
-        chosen + 1 < len(options)
-        and scores[1, chosen] < _AHEAD_OF_PARTS * best_part
-        and kept[0, chosen + 1] >= _NEXT_KEEPS
-    ):
-        chosen += 1
+    merit = np.minimum(kept[0] ** (1 / _LATER_MATTERS), kept[1])
+    chosen = int(np.argmax(merit >= _AS_GOOD * merit.max()))
+    trend = candidates[1].logits(np.ones((1, GATES, 1), np.float32), [list(ITEM_FACTS).index("trend")])[:, 0]
+    if candidates[1].score(trend) >= _NEAR_TREND * alone[1]:
+        chosen = max([chosen, *np.flatnonzero(kept[0] >= _NEXT_KEEPS).tolist()])
     learned.returns = options[chosen]
     learned.scores = dict(zip(learned.scores, scores[:, chosen].tolist(), strict=True))
 

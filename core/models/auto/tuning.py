@@ -8,13 +8,12 @@ import numpy as np
 
 from likewise.core.arrays import Doubles
 from likewise.core.kernels.weights import DAY
-from likewise.core.models.auto.validation import LATER, NEXT, Validation
+from likewise.core.models.auto.validation import NEXT, Validation
 from likewise.core.models.base import Model
 from likewise.core.models.linear import usual_ridge
 from likewise.core.training.training import Training
 
 _WEIGHTED = ("ials", "linear", "sequence", "kl-als")
-_JUDGED_ON = {"trending": LATER, "sequence": NEXT}
 MIN_RATINGS = 100
 # A part that gains less than this alone gains nothing in the blend, where the others make up for it.
 _WORTH_A_CHANGE = 0.015
@@ -52,8 +51,8 @@ def ladders(training: Training) -> list[Ladder]:
             len(np.unique(histories.strength[unrated])) > 1,
             Ladder("ials", "type_power", (0.0, 0.5, 1.0, 2.0, 3.0), 2, shared=True),
         ),
-        (has_ratings, Ladder("ials", "rating_slope", (0.0, 0.4, 0.75), 1, shared=True)),
-        (histories.disliked.any(), Ladder("ials", "dislike_weight", (0.0, 0.15, 0.4, 0.8), 2, shared=True)),
+        (has_ratings, Ladder("ials", "rating_slope", (0.0, 0.4, 0.75), 1)),
+        (histories.disliked.any(), Ladder("ials", "dislike_weight", (0.0, 0.15, 0.4, 0.8), 2)),
         (True, Ladder("linear", "regularization", _times(usual_ridge(histories), 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 10), 3)),
         (has_times, Ladder("sequence", "regularization", (8.0, 25.0, 70.0, 200.0, 600.0), 2)),
         (has_times, Ladder("sequence", "pause", (0.0, 0.3, 1.0), 0)),
@@ -123,7 +122,8 @@ class Tuner:
         validation = self.validation
         if model.name == "als":
             return [-validation.squared_errors(model, self.training.histories)]
-        meant = [each for each in validation.horizons if each.name == _JUDGED_ON.get(model.name)]
+        # Tuned for the next event too, every part would come to say what `sequence` says.
+        meant = [each for each in validation.horizons if (each.name == NEXT) == (model.name == "sequence")]
         return [validation.gains(model, horizon, self.training.executor) for horizon in meant or validation.horizons]
 
 

@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from likewise.core.arrays import Array, Bools, Doubles, Ints, renumbering
+from likewise.core.arrays import Array, Bools, Doubles, renumbering
 from likewise.core.data import splits
 from likewise.core.data.events import EventLog
 from likewise.core.data.goal import hits
 from likewise.core.data.histories import Histories
 from likewise.core.evaluation.metrics import Relevant, ndcg
-from likewise.core.kernels.events import pair_hashes
-from likewise.core.kernels.ridge import in_time_order
 from likewise.core.models.base import Model
 from likewise.core.models.popular import popularity
-from likewise.core.ranking.top import Lists, Popularity, top_lists
+from likewise.core.models.sequence import time_order
+from likewise.core.ranking.top import Popularity, top_lists
 from likewise.core.training.executor import Executor
 
 NEXT, LATER, ANY_TIME = "next event", "latest period", "random events"
@@ -40,13 +39,16 @@ class Horizon:
     def shortened(self, seed: int) -> "Horizon":
         """Some of the users, with only their last few events: new users, whom the data may lack."""
         rows = np.arange(int(len(self.users) * _SHORT_SHARE))
-        whole = self.histories.rows(rows)
-        order = in_time_order(whole.indptr, whole.time, pair_hashes(whole.row, whole.column, seed))
-        keep = np.empty(len(order), np.bool_)
-        keep[order] = (
-            whole.indptr[1:][whole.row] - np.arange(len(order)) <= np.resize(_SHORT_SIZES, len(rows))[whole.row]
-        )
-        return replace(self, users=self.users[rows], histories=whole.where(keep), relevant=self.relevant.rows(rows))
+        short = latest_entries(self.histories.rows(rows), np.resize(_SHORT_SIZES, len(rows)), seed)
+        return replace(self, users=self.users[rows], histories=short, relevant=self.relevant.rows(rows))
+
+
+def latest_entries(histories: Histories, sizes: Array, seed: int) -> Histories:
+    """Each row cut to its size."""
+    order = time_order(histories, seed)
+    keep = np.empty(len(order), np.bool_)
+    keep[order] = histories.indptr[1:][histories.row] - np.arange(len(order)) <= sizes[histories.row]
+    return histories.where(keep)
 
 
 @dataclass(frozen=True)
@@ -83,18 +85,11 @@ class Validation:
     def gains(self, model: Model[Any], horizon: Horizon, executor: Executor) -> Doubles:
         """Each user's nDCG."""
         lists = top_lists(model, horizon.histories, LIST_LENGTH, self.popularity, executor)
-        return ndcg(listed(lists, LIST_LENGTH), horizon.relevant)
+        return ndcg(lists.padded(LIST_LENGTH), horizon.relevant)
 
     def squared_errors(self, model: Model[Any], histories: Histories) -> Doubles:
         predicted = model.predict(histories, self.ratings.user, self.ratings.item)
         return (predicted.astype(np.float64) - self.ratings.value) ** 2
-
-
-def listed(lists: Lists, n: int) -> Ints:
-    """(rows, n) columns; a short list ends in -1."""
-    columns = np.full((len(lists.indptr) - 1, n), -1, np.int32)
-    columns[lists.row, lists.rank - 1] = lists.column
-    return columns
 
 
 def _horizon(name: str, log: EventLog, held: Bools, known: Bools, findable: Bools, seed: int) -> Horizon:

@@ -7,7 +7,7 @@ from likewise.core.arrays import Array, Floats, Ints, Longs
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.item_pairs import rating_cosines
-from likewise.core.kernels.sparse import spread
+from likewise.core.kernels.sparse import neighbor_means, spread
 from likewise.core.models.base import Fitted, Params
 from likewise.core.models.baselines.base import Baseline, centred, interest, lengths, stars, with_means
 from likewise.core.models.neighbors import as_row, strongest
@@ -49,12 +49,10 @@ class ItemCf(Baseline[ItemCfParams]):
         return votes
 
     def deviations(self, history: Histories, columns: Ints) -> Array:
-        shift, neighbor = self.arrays["shift"], self.arrays["neighbor"][columns]
-        surprise, is_rated = np.zeros((2, history.n_columns))
-        surprise[history.column], is_rated[history.column] = centred(history) - shift[history.column], 1
-        weight = self.arrays["cosine"][columns] * is_rated[neighbor]
-        # The 1 keeps one faint neighbour from deciding alone.
-        expected: Array = shift[columns] + (weight * surprise[neighbor]).sum(axis=1) / (weight.sum(axis=1) + 1)
+        shift, links = self.arrays["shift"], (self.arrays["neighbor"], self.arrays["cosine"])
+        surprise = (centred(history) - shift[history.column]).astype(np.float32)
+        corrections = neighbor_means(history.indptr, history.column, surprise, *links, np.zeros_like(columns), columns)
+        expected: Array = shift[columns] + corrections
         return expected
 
     def similar(self, column: int) -> Floats:

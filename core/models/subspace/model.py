@@ -10,6 +10,7 @@ from likewise.core.data.histories import Histories
 from likewise.core.kernels import subspace as kernels
 from likewise.core.kernels.subspace import Index, Rows, Rules
 from likewise.core.kernels.weights import DAY
+from likewise.core.models import biases
 from likewise.core.models.base import Fitted, Model, Params
 from likewise.core.models.subspace.neighborhood import CLASS_NAMES, Neighbor, Neighborhood, winning_subspaces
 from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
@@ -17,7 +18,6 @@ from likewise.core.training.training import Training
 
 _COMPARISONS_PER_SHARD = 500_000_000
 _PREDICTED_CELLS = 2**22
-_BIAS_ROUNDS, _BIAS_DAMPING = 4, 5.0
 _SHRINKAGE = 50.0
 # Similarity that must be outweighed before neighbours move a prediction: more, the better the baseline.
 _DAMPING = {"biases": 0.1, "als": 1.5}
@@ -47,8 +47,8 @@ class Subspace(Model[SubspaceParams]):
         histories = training.histories
         ratings = _ratings(histories)
         has_ratings = not np.isnan(histories.rating).all()
-        facts = {"mean": float(ratings.mean(dtype=np.float64)) if len(ratings) else 0.0, "has_ratings": has_ratings}
-        expected = _item_baselines(histories, ratings, facts["mean"], params)
+        facts = {"has_ratings": has_ratings}
+        expected = biases.item_baselines(histories, ratings, biases.ROUNDS if params.form == "improved" else 0)
         members = _rows(histories, expected, params)[0]
         by_priority = np.random.default_rng(training.plan.seed).permutation(len(histories))
         starts, raters, sizes = kernels.index_lists(members, by_priority, histories.n_columns, params.max_raters)
@@ -158,26 +158,10 @@ def _ratings(histories: Histories) -> Floats:
     return np.where(np.isnan(histories.rating), implied, histories.rating)
 
 
-def _mean_by(key: Ints, values: Array, n_keys: int, damping: float) -> Array:
-    means: Array = np.bincount(key, values, n_keys) / np.maximum(np.bincount(key, minlength=n_keys) + damping, 1)
-    return means
-
-
-def _item_baselines(histories: Histories, ratings: Floats, mean: float, params: SubspaceParams) -> Floats:
-    """The rating expected of each column from an average user, then of an unknown item. The paper has one for all."""
-    bias = np.zeros(histories.n_columns + 1)
-    for _ in range(_BIAS_ROUNDS if params.form == "improved" else 0):
-        offsets = _mean_by(histories.row, ratings - mean - bias[histories.column], len(histories), _BIAS_DAMPING)
-        bias = _mean_by(histories.column, ratings - mean - offsets[histories.row], len(bias), _BIAS_DAMPING)
-    return (mean + bias).astype(np.float32)
-
-
 def _rows(histories: Histories, expected: Floats, params: SubspaceParams) -> tuple[Rows, Array]:
     """The histories as the kernels take them, and how far each user rates above what is expected."""
     ratings = _ratings(histories)
-    above = ratings - expected[histories.column]
-    offsets = _mean_by(histories.row, above, len(histories), _BIAS_DAMPING if params.form == "improved" else 0)
+    deviation, offsets = biases.deviations(histories, ratings, expected, biases.DAMPING * (params.form == "improved"))
     group = np.where(histories.disliked, kernels.UNINTERESTED, ~histories.liked).astype(np.uint8)
     day = np.where(np.isfinite(histories.time), histories.time / DAY, np.nan).astype(np.float32)
-    deviation = (above - offsets[histories.row]).astype(np.float32)
     return Rows(histories.indptr, histories.column, group, deviation, ratings, day), offsets

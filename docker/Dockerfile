@@ -14,7 +14,8 @@ ENV PATH=/opt/likewise/bin:$PATH NUMBA_CACHE_DIR=/var/cache/likewise
 FROM base AS build
 COPY . /source
 RUN python -m venv --without-pip /opt/likewise \
-    && pip --python /opt/likewise/bin/python install --no-cache-dir "/source[cluster]"
+    && pip --python /opt/likewise/bin/python install --no-cache-dir "/source[cluster]" \
+    && cd /opt/likewise/lib/python*/site-packages && find numba scipy sklearn -name tests -prune -exec rm -r {} +
 RUN python /source/docker/compile_kernels.py
 
 FROM base

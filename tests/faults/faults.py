@@ -58,8 +58,9 @@ def kill_api(rig):
     api = rig.apis[number]
     processes = family(api)
     api.process.kill()
+    api.process.wait()
     see_gone(processes)
-    rig.restart(api.process)
+    api.start()
 
 
 @fault("up: killed", OneMachine, whole=False)

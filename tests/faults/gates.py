@@ -1,10 +1,6 @@
-"""Gates hold a worker or a trainer at a chosen step, so that a fault strikes exactly there.
-
-Run as `python -m tests.faults.gates FOLDER worker|trainer`, this is that `likewise` command with its gates in place.
-"""
+"""Gates hold a worker or a trainer at a chosen step, so that a fault strikes exactly there."""
 
 import os
-import sys
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
@@ -99,9 +95,4 @@ def _gate_trainer(gates):
     gates.follow(trainer.Trainer, "_conclude", "published")
 
 
-if __name__ == "__main__":
-    from likewise.cli.main import main
-
-    folder, role = sys.argv[1:]
-    {"worker": _gate_worker, "trainer": _gate_trainer}[role](Gates(folder))
-    main([role])
+GATING = {"worker": _gate_worker, "trainer": _gate_trainer}

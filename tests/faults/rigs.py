@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
@@ -29,14 +28,14 @@ from likewise.core.training.executor import Executor
 from likewise.core.training.training import WarmStart, train_models
 from likewise.worker.job import plan_of
 from likewise.worker.predecessor import Predecessor
+from tests.faults.forked import Forked
 from tests.faults.gates import Gates
 from tests.faults.history import PROBE, Span, violations
 from tests.faults.load import PROBES, Load
 from tests.faults.processes import Link, family, see_gone
 from tests.support.cluster_client import Client
-from tests.support.services import API_KEY, S3, Postgres, Redis, Server, Service, environment, wait_until
+from tests.support.services import API_KEY, S3, Postgres, Redis, Service, environment, wait_until
 
-ROOT = Path(__file__).parents[2]
 REDIS_PASSWORD = "redis-password-of-the-rig"
 _USERS, _WINDOW_DAYS = 120, 365
 
@@ -195,15 +194,16 @@ class Cluster(Rig):
         (self.folder / "gates").mkdir()
         self.gates = Gates(self.folder / "gates")
         self.trainers, self.workers = (
-            [self.stack.enter_context(_Gated(role, self)) for _ in range(2)] for role in ("trainer", "worker")
+            [self.stack.enter_context(Forked(role, self.gates, environment(**self.variables()))) for _ in range(2)]
+            for role in ("trainer", "worker")
         )
         self.apis = [self.stack.enter_context(Service("api", **self.variables())) for _ in range(2)]
         self.roles = [*self.apis, *self.trainers, *self.workers]
 
     def restart(self, process):
         """As a supervisor would."""
-        (role,) = [role for role in self.roles if role.process.pid == process.pid]
-        role.process.wait()
+        (role,) = [role for role in self.trainers + self.workers if role.process.pid == process.pid]
+        role.kill()
         role.start()
 
     @contextmanager
@@ -224,20 +224,6 @@ class OneMachine(Rig):
         self.up = Service(**self.variables(), workers=1)
         self.up.env["TMPDIR"] = str(self.folder)
         self.apis = self.roles = [self.stack.enter_context(self.up)]
-
-
-class _Gated(Server):
-    def __init__(self, role, rig):
-        super().__init__()
-        self._arguments = [str(rig.gates.folder), role]
-        self.env = environment(home=self.folder / "home", **rig.variables())
-        self.env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-
-    def command(self):
-        return [sys.executable, "-m", Gates.__module__, *self._arguments]
-
-    def ready(self):
-        return True
 
 
 def _contents(models):

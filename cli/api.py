@@ -3,8 +3,10 @@
 import multiprocessing
 import os
 import shutil
+import signal
 import tempfile
-from threading import Thread
+import time
+from threading import Thread, main_thread
 from typing import Any
 
 import click
@@ -57,7 +59,22 @@ def command(host: str, port: int) -> None:
         os.environ[METRICS_FOLDER] = metrics
         # Requests are the parallel work here; BLAS threads on top of them would only spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        signal.signal(signal.SIGURG, lambda *_: None)
+        Thread(target=_repeat_stop, args=(server,), daemon=True).start()
         server.serve(target_loader=_load_app, wrap_loader=False)
+
+
+def _repeat_stop(server: Any) -> None:
+    """granian's main threads wait with no time-out, and now and then sleep through a SIGTERM.
+
+    A process would then serve on until it is killed in mid-request.
+    """
+    while True:
+        time.sleep(0.5)
+        signal.pthread_kill(main_thread().ident or 0, signal.SIGURG)  # wakes it to run any handler that is due
+        if server.interrupt_signal:
+            for process in list(server.wrks):
+                process.terminate()
 
 
 def _load_app() -> Any:

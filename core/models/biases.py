@@ -9,7 +9,7 @@ ROUNDS, DAMPING = 4, 5.0
 
 
 def _mean_by(key: Ints, values: Array, n_keys: int, damping: float) -> Floats:
-    means = np.bincount(key, values, n_keys) / np.maximum(np.bincount(key, minlength=n_keys) + damping, 1)
+    means: Array = np.bincount(key, values, n_keys) / np.maximum(np.bincount(key, minlength=n_keys) + damping, 1)
     return means.astype(np.float32)
 
 

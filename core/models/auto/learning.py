@@ -24,12 +24,13 @@ _PULL_TOGETHER, _PULL_TO_USUAL = 2.0, 3.0
 _DISPENSABLE = ("subspace", "kl-als", "als", "ials", "sequence")
 # Nats for each hit that a part must be worth.
 _WORTH_KEEPING, _LUCKY_NATS = 0.002, 1.0
+_HARMFUL = -0.01
 _ODDS = (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16, 32)
 # A list is mostly shown after training has ended, so a loss on later events counts this many times.
-_LATER_MATTERS = 3
+_LATER_MATTERS = 6
 # Where the trend alone comes this near on later events, the catalogue moves fast and the next event's picks go stale.
 # Later events then count for as much as leaves the next event this share of its score.
-_NEAR_TREND, _NEXT_KEEPS = 0.8, 0.85
+_NEAR_TREND, _NEXT_KEEPS = 0.8, 0.8
 _AS_GOOD = 0.99
 
 
@@ -78,9 +79,10 @@ class Candidates:
         logits = (self.gates @ wide).transpose(1, 0, 2) @ self.features
         return np.where(self.columns[:, None] >= 0, logits, np.float32(-1e4))
 
-    def score(self, scores: Floats) -> float:
+    def gains(self, scores: Floats) -> Doubles:
+        """Each user's nDCG."""
         best = np.argsort(-scores, axis=1, kind="stable")[:, :LIST_LENGTH]
-        return float(ndcg(np.take_along_axis(self.columns, best, axis=1), self.horizon.relevant).mean())
+        return ndcg(np.take_along_axis(self.columns, best, axis=1), self.horizon.relevant)
 
 
 class Likelihood:
@@ -158,7 +160,9 @@ def learn(horizons: list[Horizon], evidence: Evidence, signals: list[str], execu
         fits = executor.each(lambda at: likelihoods[at].fit(kept, places, starts[at]), range(len(horizons)))
         found = Learned(kept, np.array([fit[0] for fit in fits]))
         for at, each in enumerate(candidates):
-            found.scores[each.horizon.name] = each.score(each.logits(found.weights[at : at + 1], places)[:, 0])
+            found.scores[each.horizon.name] = float(
+                each.gains(each.logits(found.weights[at : at + 1], places)[:, 0]).mean()
+            )
         return found, np.array([fit[1] for fit in fits])
 
     best, losses = refit(signals, Learned(signals, np.array(weights)))
@@ -170,7 +174,7 @@ def learn(horizons: list[Horizon], evidence: Evidence, signals: list[str], execu
         added[part] = float(
             np.mean([1 - without.scores[name] / max(score, 1e-9) for name, score in best.scores.items()])
         )
-        if part in _DISPENSABLE and (new_losses - losses < _WORTH_KEEPING + luck).all():
+        if part in _DISPENSABLE and (added[part] < _HARMFUL or (new_losses - losses < _WORTH_KEEPING + luck).all()):
             best, losses = without, new_losses
     best.added = added
     if len(horizons) == 2:
@@ -188,21 +192,22 @@ def _balance(learned: Learned, candidates: list[Candidates], evidence: Evidence,
         known = each.horizon.everyone.sizes > 0
         expected.append(_poisson(blend.habits(evidence.askers(each.horizon.everyone), quantiles)[known], gain[known]))
     options = [expected[1] - expected[0] + np.log(odds) * np.eye(len(expected[0]))[0] for odds in _ODDS]
-    scores = np.empty((2, len(options)))
-    for at, each in enumerate(candidates):
+    gains = []
+    for each in candidates:
         askers, chances = evidence.askers(each.horizon.histories), blend.chances(each.logits(learned.weights, places))
-        scores[at] = [
-            each.score(blend.mixture(chances, blend.horizon_shares(askers, quantiles, option))) for option in options
-        ]
-    alone = np.maximum(scores.max(axis=1), list(learned.scores.values()))
-    kept = scores / np.maximum(alone, 1e-9)[:, None]
-    merit = np.minimum(kept[0] ** (1 / _LATER_MATTERS), kept[1])
+        mixtures = [blend.mixture(chances, blend.horizon_shares(askers, quantiles, option)) for option in options]
+        gains.append(np.array([each.gains(scores) for scores in (*mixtures, chances[:, len(gains)])]))
+    # As shares of the horizon's best. A loss on later events counts only beyond its standard error.
+    upcoming, later = (each / max(each.mean(axis=1).max(), 1e-9) for each in gains)
+    doubt = (later - later[later.mean(axis=1).argmax()]).std(axis=1) / later.shape[1] ** 0.5
+    next_kept, later_kept = upcoming.mean(axis=1)[:-1], np.minimum(later.mean(axis=1) + doubt, 1)[:-1]
+    merit = np.minimum(next_kept ** (1 / _LATER_MATTERS), later_kept)
     chosen = int(np.argmax(merit >= _AS_GOOD * merit.max()))
     trend = candidates[1].logits(np.ones((1, GATES, 1), np.float32), [list(ITEM_FACTS).index("trend")])[:, 0]
-    if candidates[1].score(trend) >= _NEAR_TREND * alone[1]:
-        chosen = max([chosen, *np.flatnonzero(kept[0] >= _NEXT_KEEPS).tolist()])
+    if candidates[1].gains(trend).mean() >= _NEAR_TREND * gains[1].mean(axis=1).max():
+        chosen = max([chosen, *np.flatnonzero(next_kept >= _NEXT_KEEPS).tolist()])
     learned.returns = options[chosen]
-    learned.scores = dict(zip(learned.scores, scores[:, chosen].tolist(), strict=True))
+    learned.scores = {name: float(each[chosen].mean()) for name, each in zip(learned.scores, gains, strict=True)}
 
 
 def _poisson(features: Doubles, amounts: Doubles) -> Doubles:

@@ -89,6 +89,7 @@ SIGNALS = {
     "last item": Signal("sequence", _recent(1.0), (0.0, 0.2), needs_times=True),
     "recent taste": Signal("linear", _recent(12.0), (0.0, 0.2), needs_times=True),
     "recent factors": Signal("ials", _recent(4.0), (0.0, 0.1), needs_times=True),
+    "recent neighbors": Signal("kl-als", _recent(4.0), (0.0, 0.05), needs_times=True),
     "dislikes": Signal("linear", _near_dislikes, (-0.1, 0.0), ((None, -0.05), (None, 0))),
 }
 # Each with its usual weight and its bounds. The last three are zero without times.

@@ -16,7 +16,7 @@ from likewise.core.training.training import Training
 _WEIGHTED = ("ials", "linear", "sequence", "kl-als")
 MIN_RATINGS = 100
 # A part that gains less than this alone gains nothing in the blend, where the others make up for it.
-_WORTH_A_CHANGE = 0.015
+_WORTH_A_CHANGE = 0.005
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ def ladders(training: Training) -> list[Ladder]:
     found = [
         (has_times, Ladder("trending", "half_life", _times(days / 64, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8, 32), 4)),
         (True, Ladder("ials", "shrinkage", (0.25, 0.45, 0.7, 1.0, 1.4, 2.0, 3.0, 5.0), 3)),
+        (True, Ladder("ials", "factors", (32, 64, 128), 1)),
         (True, Ladder("ials", "confidence", (1.0, 2.5, 6.0, 15.0, 40.0, 100.0), 2)),
         ((histories.count[unrated] > 1).any(), Ladder("ials", "count_power", (0.0, 1.0, 2.5, 4.0), 1, shared=True)),
         (
@@ -57,7 +58,6 @@ def ladders(training: Training) -> list[Ladder]:
         (has_times, Ladder("sequence", "regularization", (8.0, 25.0, 70.0, 200.0, 600.0), 2)),
         (has_times, Ladder("sequence", "pause", (0.0, 0.3, 1.0), 0)),
         (has_times, Ladder("sequence", "span", (1.0, 2.0, 4.0, 8.0, 16.0), 2)),
-        (True, Ladder("ials", "factors", (16, 32, 64, 128), 2)),
         (has_ratings, Ladder("als", "regularization", (5.0, 9.0, 14.0, 22.0, 40.0), 2)),
         (has_ratings, Ladder("als", "context_regularization", (1.5, 3.0, 6.0, 12.0, 30.0), 2)),
         (has_times, Ladder("sequence", "backward", (0.0, 0.3, 0.8), 1)),

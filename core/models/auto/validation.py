@@ -19,9 +19,12 @@ from likewise.core.training.executor import Executor
 
 NEXT, LATER, ANY_TIME = "next event", "latest period", "random events"
 LIST_LENGTH = 10
+Cut = tuple[Bools, Bools]
+"""The events to find, and those that are known."""
 _RANDOM_SHARE, _PERIOD_SHARE = 0.15, 0.1
 _MAX_EVENTS, _MAX_COLUMNS = 2_000_000, 12_000
 _MIN_USERS, _MAX_USERS = 30, 5000
+_ENOUGH_CASES, _MAX_STEPS, _LONG_HISTORY = 6000, 4, 16
 _SHORT_SIZES, _SHORT_SHARE = (1, 2, 3, 5, 10), 0.25
 
 
@@ -65,15 +68,15 @@ class Validation:
         log = _sample(standing, seed)
         if log.has_times:
             later = splits.latest_period(log, _PERIOD_SHARE)
-            last = np.zeros(len(log), np.bool_)
-            last[~later] = splits.last_of_each_user(log.take(~later), seed)
-            held, questions = last | later, [(NEXT, last, ~last & ~later), (LATER, later, ~later)]
+            steps = _last_items(log, later, seed)
+            held = later | np.any([wanted for wanted, _ in steps], axis=0)
+            questions = {NEXT: steps, LATER: [(later, ~later)]}
         else:
             held = splits.random_share(log, 0, _RANDOM_SHARE, seed)
-            questions = [(ANY_TIME, held, ~held)]
+            questions = {ANY_TIME: [(held, ~held)]}
         train = log.take(~held)
         findable = hits(log, goal) & (np.bincount(train.item, minlength=log.n_items) > 0)[log.item]
-        horizons = [_horizon(name, log, wanted, known, findable, seed) for name, wanted, known in questions]
+        horizons = [_horizon(name, log, cuts, findable, seed) for name, cuts in questions.items()]
         rated = np.flatnonzero(held & log.is_rating)
         return cls(
             train,
@@ -92,8 +95,27 @@ class Validation:
         return (predicted.astype(np.float64) - self.ratings.value) ** 2
 
 
-def _horizon(name: str, log: EventLog, held: Bools, known: Bools, findable: Bools, seed: int) -> Horizon:
-    everyone = Histories.of(log.take(known))
+def _last_items(log: EventLog, later: Bools, seed: int) -> list[Cut]:
+    """Each user's last item before the later events. Few users with long histories give the items before it too."""
+    cuts, known = [], ~later
+    long_enough = (np.bincount(log.user[known], minlength=log.n_users) >= _LONG_HISTORY)[log.user]
+    for step in range(min(-(-_ENOUGH_CASES // max(log.n_users, 1)), _MAX_STEPS)):
+        asked = known & long_enough if step else known
+        last = np.zeros(len(log), np.bool_)
+        last[asked] = splits.last_of_each_user(log.take(asked), seed)
+        known = asked & ~last
+        cuts.append((last, known))
+    return cuts
+
+
+def _horizon(name: str, log: EventLog, cuts: list[Cut], findable: Bools, seed: int) -> Horizon:
+    """A user has one row for each cut."""
+    member = np.tile(np.arange(log.n_users, dtype=np.int32), len(cuts))
+    held, known = map(np.concatenate, zip(*cuts, strict=True))
+    copy, event = np.divmod(np.arange(len(held)), len(log))
+    rows = (log.user[event] + copy * log.n_users).astype(np.int32)
+    log, findable = replace(log.take(event), user=rows, n_users=len(member)), findable[event]
+    everyone = Histories.of(log.take(known), member)
     pair = log.user.astype(np.int64) * log.n_items + log.item
     # To name again what a user has seen, or what was a hit with them already, is no discovery.
     done = pair[known & (findable | log.types.seen[log.kind])]

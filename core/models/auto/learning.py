@@ -192,11 +192,11 @@ def _balance(learned: Learned, candidates: list[Candidates], evidence: Evidence,
         known = each.horizon.everyone.sizes > 0
         expected.append(_poisson(blend.habits(evidence.askers(each.horizon.everyone), quantiles)[known], gain[known]))
     options = [expected[1] - expected[0] + np.log(odds) * np.eye(len(expected[0]))[0] for odds in _ODDS]
-    gains = []
-    for each in candidates:
+    gains: list[Doubles] = []
+    for at, each in enumerate(candidates):
         askers, chances = evidence.askers(each.horizon.histories), blend.chances(each.logits(learned.weights, places))
         mixtures = [blend.mixture(chances, blend.horizon_shares(askers, quantiles, option)) for option in options]
-        gains.append(np.array([each.gains(scores) for scores in (*mixtures, chances[:, len(gains)])]))
+        gains.append(np.array([each.gains(scores) for scores in (*mixtures, chances[:, at])]))
     # As shares of the horizon's best. A loss on later events counts only beyond its standard error.
     upcoming, later = (each / max(each.mean(axis=1).max(), 1e-9) for each in gains)
     doubt = (later - later[later.mean(axis=1).argmax()]).std(axis=1) / later.shape[1] ** 0.5

@@ -1,6 +1,7 @@
 """`likewise batch`: from a file of events to a file of lists or of predicted ratings."""
 
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ from likewise.core.files.events import read_events
 from likewise.core.files.options import ReadOptions
 from likewise.core.files.pairs import read_pairs
 from likewise.core.files.writer import check_writable, write_table
+from likewise.core.kernels.compile import start_numba
 from likewise.core.recommender import Recommender, fit
 from likewise.core.training.plan import Plan
 
@@ -37,6 +39,7 @@ def command(
     if Path(out).resolve() in {Path(path).resolve() for path in (file, predict) if path}:
         raise InputError(f"--out {out} would overwrite the file that is being read")
     pairs = read_pairs(predict, reading.columns) if predict else None
+    Thread(target=start_numba).start()  # while polars, which needs no GIL, reads the file
     with ProgressBar() as bar:
         events = read_events(file, on_progress=lambda share: bar.show("reading", share, 1), **vars(reading))
         click.echo(events.summary, err=True)

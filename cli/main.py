@@ -1,5 +1,7 @@
 """The command group. A command's module loads only when it runs, so `--help` imports next to nothing."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -23,6 +25,7 @@ _COMMANDS = {
     "worker": "Run a worker alone.",
 }
 _MODULES = {"import": "importing"}
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _LazyGroup(click.Group):
@@ -32,6 +35,9 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        # Libraries make a million objects that never die. Looking for garbage among them takes a fifth of a short run.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
         command: click.Command = import_module(f"likewise.cli.{_MODULES.get(cmd_name, cmd_name)}").command
         return command
 

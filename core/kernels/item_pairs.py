@@ -4,6 +4,10 @@ import numpy as np
 
 from likewise.core.arrays import Floats, Ints, Longs
 from likewise.core.kernels.compile import kernel
+from likewise.core.kernels.top import best_places, columns_reaching, floor_of, key_of, new_lanes, reached_by
+from likewise.core.kernels.vectors import RUN, Width, load, total
+
+_TINY, _ROUNDING = 1e-30, 1e-5
 
 
 @kernel
@@ -39,11 +43,63 @@ def rating_cosines(
 
 
 @kernel
+def _mixed(cosine: np.float32, inverse_kl: np.float32, weight: np.float32) -> np.float32:
+    """Formula 12. `inverse_kl` is 1 + Dₛ, or 0 where an item has no ratings and λ is 1."""
+    mixed = np.float32(weight * cosine + (np.float32(1) - weight) / np.maximum(inverse_kl, np.float32(1)))
+    return mixed if inverse_kl != 0 else cosine
+
+
+@kernel
 def mix_similarities(cosine: Floats, inverse_kl: Floats, cosine_weight: float) -> None:
-    """Formula 12, into `cosine`. `inverse_kl` is 1 + Dₛ, or 0 where an item has no ratings and λ is 1."""
-    weight, rest = np.float32(cosine_weight), np.float32(1 - cosine_weight)
+    """One item's similarities, into `cosine`."""
+    for j in range(len(cosine)):
+        cosine[j] = _mixed(cosine[j], inverse_kl[j], np.float32(cosine_weight))
+
+
+@kernel
+def best_mixed(
+    cosine: Floats,
+    first: int,
+    kl_left: Floats,
+    kl_right: Floats,
+    cosine_weight: float,
+    neighbor: Ints,
+    similarity: Floats,
+    width: Width,
+) -> None:
+    """Fill in the most similar items for a block of items from `first` on. Overwrites `cosine`.
+
+    The k best cosines set a bar. As simKL ≤ 1, an item whose cosine cannot lift it over the bar needs no KL at all.
+    """
+    k, n, weight = neighbor.shape[1], cosine.shape[1], np.float32(cosine_weight)
+    lanes, near, keys, mixed = (
+        new_lanes(k),
+        np.empty(n, np.int32),
+        np.empty(n + RUN, np.int64),
+        np.empty(n + RUN, np.float32),
+    )
+    kept, inverse_kl = np.empty(n, np.int32), np.empty(n, np.float32)
     for row in range(len(cosine)):
-        out, inverse = cosine[row], inverse_kl[row]
-        for j in range(len(out)):
-            mixed = weight * out[j] + rest / max(inverse[j], np.float32(1))
-            out[j] = mixed if inverse[j] != 0 else out[j]
+        values, own = cosine[row], load(kl_left, row, width)
+        values[first + row] = -np.inf
+        size, floor, bar = 0, floor_of(values, k, lanes), _TINY
+        for _ in range(2):
+            found = near[size : size + columns_reaching(values, floor, near[size:])]
+            for at in range(len(found)):
+                inverse_kl[at] = total(own * load(kl_right, np.uint32(found[at]), width))
+                mixed[np.uint64(size + at)] = values[np.uint32(found[at])]
+                values[np.uint32(found[at])] = -np.inf
+            mix_similarities(mixed[size : size + len(found)], inverse_kl, weight)
+            size += len(found)
+            runs = mixed[: -(-size // RUN) * RUN]
+            runs[size:] = -np.inf
+            bar = max(bar, reached_by(runs, k))
+            floor = max((bar - (1 - weight) - _ROUNDING) / weight, -2.0) if weight else -2.0
+        contenders = columns_reaching(runs, bar, kept)
+        for at in range(contenders):
+            keys[at] = key_of(mixed[kept[at]], near[kept[at]])
+            values[near[kept[at]]] = mixed[kept[at]]
+        filled = best_places(keys, contenders, neighbor[row])
+        for at in range(k):
+            similarity[row, at] = values[neighbor[row, at]] if at < filled else 0
+        neighbor[row, filled:] = -1

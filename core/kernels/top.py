@@ -1,56 +1,109 @@
-"""The best n columns of each row of scores."""
+"""The best n columns of each row of scores.
+
+A floor that few columns reach is found first. Those columns become keys, one integer each, that order by score and
+then by place, and the keys are ranked by counting, which vectorises where a heap would mispredict its branches.
+"""
 
 import numpy as np
 
 from likewise.core.arrays import Bools, Floats, Ints, Longs
 from likewise.core.kernels.compile import kernel
+from likewise.core.kernels.vectors import RUN, bit_count, larger, load, lowest_bit, reaching, store, width_of
 
-_BLOCK = 32
-
-
-@kernel
-def _sink(score: Floats, place: Ints, size: int, new_score: float, new_place: int) -> None:
-    """Replace the root of a heap that has its worst entry on top. Of equal scores the later place is worse."""
-    at = 0
-    while 2 * at + 1 < size:
-        child, other = 2 * at + 1, 2 * at + 2
-        if other < size and (
-            score[other] < score[child] or (score[other] == score[child] and place[other] > place[child])
-        ):
-            child = other
-        if new_score < score[child] or (new_score == score[child] and new_place > place[child]):
-            break
-        score[at], place[at] = score[child], place[child]
-        at = child
-    score[at], place[at] = new_score, new_place
+LAST_PLACE = 2**31 - 1
+_RUN_WIDTH = width_of(RUN)
+_FEW_KEYS = 400
+_LOWEST = float(np.finfo(np.float32).min)
 
 
 @kernel
-def _floor(row: Floats, n: int, lanes: Floats) -> float:
-    """A score that at least n columns reach: the n-th best of the maxima of interleaved lanes."""
-    width = len(lanes)
-    if len(row) < 4 * width:
-        return -np.inf
+def new_lanes(n: int) -> Floats:
+    return np.empty((1 + n // 32, RUN), np.float32)
+
+
+@kernel
+def floor_of(row: Floats, n: int, lanes: Floats) -> float:
+    """A finite score that n columns reach if n are finite: the n-th best of the maxima of interleaved lanes."""
+    n_runs = len(row) // RUN
+    if n_runs < 4 * len(lanes):
+        return _LOWEST
+    runs = row[: n_runs * RUN].reshape(n_runs, RUN)
     lanes[:] = -np.inf
-    for start in range(0, len(row) - width + 1, width):
-        part = row[start : start + width]
-        for lane in range(width):
-            lanes[lane] = part[lane] if part[lane] > lanes[lane] else lanes[lane]
-    # Halving the range of the maxima vectorises, where a selection would mispredict its branches.
-    low, high = np.float32(np.inf), np.float32(-np.inf)
-    finite = 0
-    for value in lanes:
-        if value > -np.inf:
-            low, high, finite = min(low, value), max(high, value), finite + 1
+    for group in range(len(lanes)):
+        maxima = load(lanes, group, _RUN_WIDTH)
+        for run in range(group, n_runs, len(lanes)):
+            maxima = larger(load(runs, run, _RUN_WIDTH), maxima)
+        store(lanes, group, maxima)
+    return reached_by(lanes.reshape(-1), n)
+
+
+@kernel
+def reached_by(values: Floats, n: int) -> float:
+    """Just under the n-th highest finite value, found by halving their range. With fewer, the lowest float.
+
+    The values come in whole runs.
+    """
+    bits, least, most, finite = values.view(np.int32), np.int32(LAST_PLACE), np.int32(-LAST_PLACE), np.int32(0)
+    for at in range(len(values)):  # as integers, whose minimum vectorises
+        ordered, is_finite = np.int32(bits[at] ^ ((bits[at] >> 31) & LAST_PLACE)), values[at] > -np.inf
+        least = np.minimum(least, ordered if is_finite else np.int32(LAST_PLACE))
+        most = np.maximum(most, ordered if is_finite else np.int32(-LAST_PLACE))
+        finite = np.int32(finite + is_finite)
     if finite < n:
-        return -np.inf
-    for _ in range(8):
-        middle = np.float32(0.5) * (low + high)
-        reached = 0
-        for lane in range(width):
-            reached += lanes[lane] >= middle
+        return _LOWEST
+    low = np.int32(least ^ ((least >> 31) & LAST_PLACE)).view(np.float32)
+    high = np.int32(most ^ ((most >> 31) & LAST_PLACE)).view(np.float32)
+    for _ in range(7):
+        middle, reached = np.float32(0.5) * (low + high), 0
+        for start in range(0, len(values), RUN):
+            reached += bit_count(reaching(values, start, middle))
         low, high = (middle, high) if reached >= n else (low, middle)
     return float(low)
+
+
+@kernel
+def columns_reaching(row: Floats, bar: float, found: Ints) -> int:
+    """Write the columns whose score is at least `bar` to `found`, and return how many there are."""
+    size, whole = 0, len(row) // RUN * RUN
+    for start in range(0, whole, RUN):
+        bits = reaching(row, start, np.float32(bar))
+        while bits:
+            found[np.uint64(size)] = start + lowest_bit(bits)
+            size += 1
+            bits &= bits - np.uint64(1)
+    for column in range(whole, len(row)):
+        found[np.uint64(size)] = column
+        size += row[column] >= np.float32(bar)
+    return size
+
+
+@kernel
+def key_of(score: np.float32, place: int) -> int:
+    """Higher for a higher score and, of equal scores, for the earlier place."""
+    bits = int(np.float32(score).view(np.int32))
+    return ((bits if bits >= 0 else -(bits & LAST_PLACE)) << 32) + (LAST_PLACE - place)
+
+
+@kernel
+def best_places(room: Longs, size: int, places: Ints) -> int:
+    """Fill `places` from the highest of the first `size` keys, in order. Returns how many were filled.
+
+    The keys are distinct, and `room` has a run to spare: a loop over whole registers needs no remainder.
+    """
+    keys, n, padded = room[:size], min(size, len(places)), -(-size // 32) * 32
+    room[size:padded] = np.iinfo(np.int64).min
+    if len(keys) > _FEW_KEYS:
+        highest = np.sort(-keys[keys >= -np.partition(-keys, n - 1)[n - 1]])
+        for rank in range(n):
+            places[rank] = LAST_PLACE - (-highest[rank] & LAST_PLACE)
+        return n
+    for key in keys:
+        rank = 0
+        for other in range(padded):
+            rank += room[other] > key
+        if rank < n:
+            places[rank] = LAST_PLACE - (key & LAST_PLACE)
+    return n
 
 
 @kernel
@@ -70,9 +123,7 @@ def best_of_rows(
     column = np.empty(n_rows * n, np.int32)
     score = np.empty(n_rows * n, np.float32)
     fallback = np.zeros(n_rows * n, np.bool_)
-    heap_score, heap_place = np.empty(n, np.float32), np.empty(n, np.int32)
-    lanes = np.empty(64 * (1 + n // 32), np.float32)
-    lowest = np.float32(np.finfo(np.float32).min)
+    lanes, near, keys = new_lanes(n), np.empty(n_columns, np.int32), np.empty(n_columns + RUN, np.int64)
     for at in range(n_rows if n else 0):
         row, end = scores[at], indptr[at]
         left_out = excluded[excluded_indptr[at] : excluded_indptr[at + 1]]
@@ -80,32 +131,19 @@ def best_of_rows(
             row[each] = row[each] if allowed[each] else np.float32(-np.inf)
         for each in left_out:
             row[each] = -np.inf
-        bar = max(np.float32(_floor(row, n, lanes)), lowest)
-        heap_score[:], heap_place[:] = -np.inf, n_columns
-        for start in range(0, n_columns, _BLOCK):
-            block = row[start : start + _BLOCK]
-            if len(block) == _BLOCK:
-                reached = False
-                for each in range(_BLOCK):
-                    reached |= block[each] >= bar
-                if not reached:
-                    continue
-            for each in range(len(block)):
-                if block[each] >= bar and (block[each] > heap_score[0] or place_of[start + each] < heap_place[0]):
-                    _sink(heap_score, heap_place, n, block[each], place_of[start + each])
-                    bar = max(bar, heap_score[0])
-        found = 0
-        for size in range(n - 1, -1, -1):
-            if heap_place[0] < n_columns:
-                column[end + size], score[end + size] = order[heap_place[0]], heap_score[0]
-                found += 1
-            _sink(heap_score, heap_place, size, heap_score[size], heap_place[size])
+        size = columns_reaching(row, floor_of(row, n, lanes), near)
+        for each in range(size):
+            keys[each] = key_of(row[near[each]], place_of[near[each]])
+        found = best_places(keys, size, column[end : end + n])
+        for each in range(end, end + found):
+            column[each] = order[column[each]]
+            score[each] = row[column[each]]
         if found < n:
             for each in left_out:
                 row[each] = 0
             ceiling = score[end + found - 1] if found else np.float32(np.inf)
             for each in order:
-                if not row[each] >= lowest and (not len(allowed) or allowed[each]):
+                if not row[each] > -np.inf and (not len(allowed) or allowed[each]):
                     column[end + found], score[end + found] = each, min(popularity[each], ceiling)
                     fallback[end + found] = True
                     found += 1

@@ -19,7 +19,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from likewise.core.arrays import Floats
 
-LANES = 16
+LANES, RUN = 16, 64
 Width = tuple[int, ...]
 _FLAGS = ("reassoc", "contract", "nsz")
 _LINE_BYTES = 64
@@ -67,6 +67,11 @@ def _is_matrix(matrix: Any) -> bool:
 
 def _pick(builder: Any, vector: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
+
+
+def _splat(builder: Any, number: Any, size: int) -> Any:
+    blank = ir.Constant(ir.VectorType(ir.FloatType(), size), ir.Undefined)
+    return _pick(builder, builder.insert_element(blank, number, ir.IntType(32)(0)), [0] * size)
 
 
 @_intrinsic
@@ -120,6 +125,38 @@ def total(_: Any, vector: Any) -> Any:
     return types.float32(vector), generate
 
 
+@_intrinsic
+def reaching(_: Any, values: Any, start: Any, bar: Any) -> Any:
+    """A bit for each of the RUN values from `start` on, set where the value is at least `bar`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.VectorType(ir.FloatType(), RUN)
+        first = builder.gep(context.make_array(values)(context, builder, args[0]).data, [args[1]])
+        loaded = builder.load(builder.bitcast(first, kind.as_pointer()), align=4)
+        return builder.bitcast(builder.fcmp_ordered(">=", loaded, _splat(builder, args[2], RUN)), ir.IntType(RUN))
+
+    is_row = (values.dtype, values.ndim, values.layout) == (types.float32, 1, "C")
+    return (types.uint64(values, types.intp, types.float32), generate) if is_row else None
+
+
+@_intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    return types.intp(types.uint64), lambda context, builder, signature, args: builder.cttz(args[0], ir.IntType(1)(0))
+
+
+@_intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    return types.intp(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@_intrinsic
+def larger(_: Any, left: Any, right: Any) -> Any:
+    """Lane by lane. A NaN on the left gives way."""
+    return left(left, right), lambda context, builder, signature, args: builder.select(
+        builder.fcmp_ordered(">", *args), *args
+    )
+
+
 def _define(operation: Callable[..., Any], instruction: str) -> None:
     """Lane by lane, between a vector and a vector or a number."""
 
@@ -128,9 +165,7 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             other = args[1]
             if not isinstance(right, Vector):
-                number = context.cast(builder, other, right, types.float32)
-                first = builder.insert_element(ir.Constant(args[0].type, ir.Undefined), number, ir.IntType(32)(0))
-                other = _pick(builder, first, [0] * left.size)
+                other = _splat(builder, context.cast(builder, other, right, types.float32), left.size)
             return getattr(builder, instruction)(args[0], other, flags=_FLAGS)
 
         return left(left, right), generate

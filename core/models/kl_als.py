@@ -12,13 +12,14 @@ from pydantic import Field
 from likewise.core.arrays import Array, Doubles, Floats, Ints, Longs
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
-from likewise.core.kernels.item_pairs import mix_similarities, rating_cosines
+from likewise.core.kernels.item_pairs import best_mixed, mix_similarities, rating_cosines
 from likewise.core.kernels.sparse import neighbor_means, spread
+from likewise.core.kernels.vectors import aligned_rows, padded, width_of
 from likewise.core.models import biases
 from likewise.core.models.als import Als
 from likewise.core.models.base import NO_SCORE, Fitted
 from likewise.core.models.ials import Ials
-from likewise.core.models.neighbors import as_row, strongest
+from likewise.core.models.neighbors import as_row
 from likewise.core.models.weighting import WeightedModel, WeightedParams
 from likewise.core.training.executor import Executor
 from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
@@ -27,7 +28,7 @@ from likewise.core.training.training import Training
 _LABEL = "kl-als item pairs"
 _MAX_LEVELS = 11
 _PAIRS_PER_SHARD = 300_000_000
-_BLOCK_PAIRS, _MIN_BLOCK_ROWS = 2**18, 32
+_BLOCK_PAIRS, _BLOCK_ROWS = 2**24, (32, 144)
 
 
 class KlAlsParams(WeightedParams):
@@ -81,13 +82,13 @@ class KlAls(WeightedModel[KlAlsParams]):
         kept = as_row(self.arrays["neighbor"][column], self.arrays["similarity"][column], len(self._kl_left))
         if not self.parts:
             return kept
-        mixed = self._cosines(column)[None]
-        mix_similarities(mixed, self._kl_left[column, None] @ self._kl_right, self.params.cosine_weight)
-        return np.where(mixed[0] > 0, mixed[0], NO_SCORE)
+        mixed = self._cosines(column)
+        mix_similarities(mixed, self._kl_right @ self._kl_left[column], self.params.cosine_weight)
+        return np.where(mixed > 0, mixed, NO_SCORE)
 
     def similarity_parts(self, column: int) -> tuple[Floats, Floats]:
         """The cosine and the KL similarity with every column; NO_SCORE where one is not known."""
-        kl = _kl_similarity(self._kl_left[column] @ self._kl_right)
+        kl = _kl_similarity(self._kl_right @ self._kl_left[column])
         if self.parts:
             return self._cosines(column), kl
         # A cosine of ratings is not stored, but follows from the mix for the neighbours that were kept.
@@ -103,7 +104,7 @@ class KlAls(WeightedModel[KlAlsParams]):
         """KL similarity alone, for an item that is new since training and has these ratings."""
         levels = self.arrays["levels"]
         counts = np.bincount(_level_of(np.asarray(ratings), levels), minlength=len(levels))
-        return _kl_similarity(kl_features(_shares(counts[None]), self.params.smoothing)[0][0] @ self._kl_right)
+        return _kl_similarity(self._kl_right @ kl_features(_shares(counts[None]), self.params.smoothing)[0][0])
 
     def _cosines(self, column: int) -> Floats:
         (factors,) = cast("list[Ials | Als]", list(self.parts.values()))
@@ -127,7 +128,7 @@ def _shares(counts: Array) -> Floats:
 
 
 def kl_features(shares: Floats, smoothing: float) -> tuple[Floats, Floats]:
-    """Two matrices whose product is 1 + Dₛ (1, 4), with no logarithm per pair, and 0 for an item without ratings.
+    """Two matrices whose rows' dot products are 1 + Dₛ (1, 4), with no logarithm per pair, and 0 for an item without ratings.
 
     With P the smoothed shares (3), L = log₂P and h = P·L: 2·Dₛ(i, j) = hᵢ + hⱼ − Pᵢ·Lⱼ − Lᵢ·Pⱼ.
     """
@@ -137,7 +138,10 @@ def kl_features(shares: Floats, smoothing: float) -> tuple[Floats, Floats]:
     ones, has_ratings = np.ones_like(h), shares.any(axis=1, keepdims=True)
     left = np.hstack([1 + h / 2, ones, -p / 2, -logs / 2]) * has_ratings
     right = np.hstack([ones, h / 2, logs, p]) * has_ratings
-    return left.astype(np.float32), np.ascontiguousarray(right.T, np.float32)
+    both = aligned_rows(2 * len(p), padded(left.shape[1]))
+    both[:] = 0
+    both[:, : left.shape[1]] = np.vstack([left, right])
+    return both[: len(p)], both[len(p) :]
 
 
 def _kl_similarity(inverse: Floats) -> Floats:
@@ -148,8 +152,11 @@ def _kl_similarity(inverse: Floats) -> Floats:
 def neighbors_by_factors(executor: Executor, unit: Floats, shares: Floats, params: KlAlsParams) -> Outputs:
     left, right = kl_features(shares, params.smoothing)
     ranges = balanced_ranges(np.full(len(unit), len(unit)), _PAIRS_PER_SHARD)
-    whole, options = {"unit": unit, "kl_right": right}, {"k": params.neighbors, "weight": params.cosine_weight}
-    return executor.run(StageRun(_LABEL, factor_pairs, ranges, whole, {"kl_left": left}, options=options))
+    whole, options = (
+        {"by_factor": np.ascontiguousarray(unit.T), "kl_right": right},
+        {"k": params.neighbors, "weight": params.cosine_weight},
+    )
+    return executor.run(StageRun(_LABEL, factor_pairs, ranges, whole, {"unit": unit, "kl_left": left}, options=options))
 
 
 def _neighbors_by_ratings(training: Training, shares: Floats, params: KlAlsParams) -> Outputs:
@@ -179,8 +186,13 @@ def _neighbors_by_ratings(training: Training, shares: Floats, params: KlAlsParam
 
 
 @stage
-def factor_pairs(*, start: int, stop: int, unit: Floats, **mix: Any) -> Outputs:
-    return _best_mixed(lambda low, high: unit[start + low : start + high] @ unit.T, start, **mix)
+def factor_pairs(*, start: int, stop: int, unit: Floats, by_factor: Floats, **mix: Any) -> Outputs:
+    room = aligned_rows(_rows_per_block(by_factor.shape[1]), by_factor.shape[1])
+
+    def cosines(block: slice) -> Floats:
+        return np.matmul(unit[block], by_factor, out=room[: block.stop - block.start])
+
+    return _best_mixed(cosines, start, **mix)
 
 
 @stage
@@ -200,24 +212,26 @@ def rating_pairs(
 ) -> Outputs:
     users = (user_indptr, user_column, user_rating)
 
-    def cosines(low: int, high: int) -> Floats:
-        return rating_cosines(indptr[low : high + 1], rater, rating, *users, lengths, common_only)
+    def cosines(block: slice) -> Floats:
+        return rating_cosines(indptr[block.start : block.stop + 1], rater, rating, *users, lengths, common_only)
 
     return _best_mixed(cosines, start, **mix)
 
 
+def _rows_per_block(n_columns: int) -> int:
+    """BLAS copies the other matrix for each block, which many rows must repay."""
+    return int(np.clip(_BLOCK_PAIRS // max(n_columns, 1), *_BLOCK_ROWS))
+
+
 def _best_mixed(
-    cosines: Callable[[int, int], Floats], start: int, kl_left: Floats, kl_right: Floats, k: int, weight: float
+    cosines: Callable[[slice], Floats], start: int, kl_left: Floats, kl_right: Floats, k: int, weight: float
 ) -> Outputs:
-    """The top k of (12) for a shard's items, in blocks that stay in the cache."""
-    step = max(_BLOCK_PAIRS // max(kl_right.shape[1], 1), _MIN_BLOCK_ROWS)
-    has_ratings = kl_left.any()
-    blocks = []
-    for low in range(0, max(len(kl_left), 1), step):
-        high = min(low + step, len(kl_left))
-        mixed = cosines(low, high)
-        if has_ratings:
-            mix_similarities(mixed, kl_left[low:high] @ kl_right, weight)
-        blocks.append(strongest(mixed, k, own=np.arange(start + low, start + high, dtype=np.int32)))
-    neighbor, similarity = map(np.concatenate, zip(*blocks, strict=True))
+    """The top k of (12) for a shard's items."""
+    n = len(kl_right)
+    step, shape = _rows_per_block(n), (len(kl_left), min(k, n))
+    neighbor, similarity = np.empty(shape, np.int32), np.empty(shape, np.float32)
+    for low in range(0, len(kl_left), step):
+        block = slice(low, min(low + step, len(kl_left)))
+        best = neighbor[block], similarity[block]
+        best_mixed(cosines(block), start + low, kl_left[block], kl_right, weight, *best, width_of(kl_right.shape[1]))
     return {"neighbor": neighbor, "similarity": similarity}

@@ -37,7 +37,8 @@ class Content:
 
     def __init__(self, view: View) -> None:
         self.revision, self.rows = view.content_revision, view.rows
-        described = np.flatnonzero(view.rows.start).astype(np.int32)
+        # A mask of our own: another thread may write to the rows while they are counted.
+        described = np.flatnonzero(view.rows.start != 0).astype(np.int32)
         holders = view.rows.term_items
         rarity = np.log1p(len(described) / np.maximum(holders, 1)) * (holders > 1)
         self._weight = (rarity * np.where(view.rows.term_field == CATEGORIES, 1, _OTHER_TERM_WEIGHT)).astype(np.float32)

@@ -49,13 +49,21 @@ def test_a_new_item_with_ratings_has_the_kl_similarity_alone(cached):
 
 def test_an_item_moves_from_its_content_to_the_model_as_it_gains_users(site):
     audience, similar = models().audience, models().model("ials").similar
+    half_trust = 2
     rare, known = int(audience.argmin()), int(audience.argmax())
     for key in (rare, known):
         for each in (key, 200 + key % 2):
             site.change(each, **site.records[key] | {"vector": [key == rare, key == known]})
         order = [each for each in np.argsort(-similar(key)).tolist() if each != key]
         assert (site.similar(key).key == order[:10]) == (key == known)
-        assert (200 + key % 2 in site.similar(key, n=3).key) == (key == rare)
+        twin, listed = 200 + key % 2, site.similar(key, n=len(audience))
+        score = dict(zip(listed.key, listed.score, strict=True))
+        if key == rare:
+            # Their vectors are equal, and that has at least half of the content's share.
+            assert score[twin] >= 0.5 * half_trust / (audience[key] + half_trust)
+            assert listed.key.index(twin) < order.index(twin) / 2
+        else:
+            assert twin not in listed.key[:3]
 
 
 @pytest.mark.parametrize("model", ["trending", "auto", "ials", "popular"])

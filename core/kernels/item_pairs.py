@@ -71,7 +71,7 @@ def best_mixed(
 
     The k best cosines set a bar. As simKL ≤ 1, an item whose cosine cannot lift it over the bar needs no KL at all.
     """
-    k, n, weight = neighbor.shape[1], cosine.shape[1], np.float32(cosine_weight)
+    k, n = neighbor.shape[1], cosine.shape[1]
     lanes, near, keys, mixed = (
         new_lanes(k),
         np.empty(n, np.int32),
@@ -89,12 +89,12 @@ def best_mixed(
                 inverse_kl[at] = total(own * load(kl_right, np.uint32(found[at]), width))
                 mixed[np.uint64(size + at)] = values[np.uint32(found[at])]
                 values[np.uint32(found[at])] = -np.inf
-            mix_similarities(mixed[size : size + len(found)], inverse_kl, weight)
+            mix_similarities(mixed[size : size + len(found)], inverse_kl, cosine_weight)
             size += len(found)
             runs = mixed[: -(-size // RUN) * RUN]
             runs[size:] = -np.inf
             bar = max(bar, reached_by(runs, k))
-            floor = max((bar - (1 - weight) - _ROUNDING) / weight, -2.0) if weight else -2.0
+            floor = max((bar - (1 - cosine_weight) - _ROUNDING) / cosine_weight, -2.0) if cosine_weight else -2.0
         contenders = columns_reaching(runs, bar, kept)
         for at in range(contenders):
             keys[at] = key_of(mixed[kept[at]], near[kept[at]])

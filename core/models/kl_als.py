@@ -128,9 +128,10 @@ def _shares(counts: Array) -> Floats:
 
 
 def kl_features(shares: Floats, smoothing: float) -> tuple[Floats, Floats]:
-    """Two matrices whose rows' dot products are 1 + Dₛ (1, 4), with no logarithm per pair, and 0 for an item without ratings.
+    """Two matrices whose rows' dot products are 1 + Dₛ (1, 4), and 0 for an item without ratings.
 
     With P the smoothed shares (3), L = log₂P and h = P·L: 2·Dₛ(i, j) = hᵢ + hⱼ − Pᵢ·Lⱼ − Lᵢ·Pⱼ.
+    So no pair needs a logarithm.
     """
     p = (shares.astype(np.float64) + smoothing) / (1 + smoothing * shares.shape[1])
     logs = np.log2(p)

@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,6 +20,7 @@ from likewise.core.serving.intake import GuestEvent
 from likewise.core.serving.rankers import Rankers, Served
 from likewise.core.serving.request import ListRequest, PopularRequest
 from likewise.core.serving.sources import Moment, Source, Sources
+from likewise.core.serving.turns import Turns
 from likewise.core.storage.database import Database
 from likewise.core.storage.state import state_and_user
 
@@ -53,6 +55,8 @@ class Lists:
     ) -> None:
         self._database, self._settings, self._rankers = database, settings, rankers
         self._sources, self._cache = sources, cache
+        # With a database on another host, waiting side by side is worth more.
+        self._turn = Turns().take if database.is_sqlite else nullcontext
         # Ranking cached candidates again would give the same page until the catalogue or the live counts change.
         self._pages: Latest[_Rendered] = Latest(_REMEMBERED_PAGES)
 
@@ -117,8 +121,9 @@ class Lists:
         try:
             cursor_of = None if text is None else lambda secret: Cursor.decode(text, subject(secret))
             also = ("trending",) if kind == "popular" else ()
-            at = self.moment(about if kind == "user" else None, request.model, cursor_of, also)
-            (ranked, items), cached = self._ranked(at, request, source_at(at))
+            with self._turn():
+                at = self.moment(about if kind == "user" else None, request.model, cursor_of, also)
+                (ranked, items), cached = self._ranked(at, request, source_at(at))
         except UnavailableError:
             if text is not None:  # popular items would repeat those of earlier pages
                 raise

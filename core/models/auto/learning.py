@@ -24,6 +24,8 @@ _PULL_TOGETHER, _PULL_TO_USUAL = 2.0, 3.0
 _DISPENSABLE = ("subspace", "kl-als", "als", "ials", "sequence")
 # Nats for each hit that a part must be worth.
 _WORTH_KEEPING, _LUCKY_NATS = 0.002, 1.0
+# `subspace` takes as long to serve as all the others together.
+_LEAST_SHARE = {"subspace": 0.005}
 _ODDS = (0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 16, 32)
 # A list is mostly shown after training has ended, so a loss on later events counts this many times.
 _LATER_MATTERS = 6
@@ -173,7 +175,9 @@ def learn(horizons: list[Horizon], evidence: Evidence, signals: list[str], execu
         added[part] = float(
             np.mean([1 - without.scores[name] / max(score, 1e-9) for name, score in best.scores.items()])
         )
-        if part in _DISPENSABLE and (added[part] <= 0 or (new_losses - losses < _WORTH_KEEPING + luck).all()):
+        if part in _DISPENSABLE and (
+            added[part] <= _LEAST_SHARE.get(part, 0) or (new_losses - losses < _WORTH_KEEPING + luck).all()
+        ):
             best, losses = without, new_losses
     best.added = added
     if len(horizons) == 2:

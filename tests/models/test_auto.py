@@ -103,3 +103,12 @@ def test_tuning_follows_a_steady_gain_and_not_a_lucky_one():
     assert clearly_better([old + 0.01], [old], 0)
     assert lucky.mean() > old.mean()
     assert not clearly_better([lucky], [old], 0)
+
+
+def test_a_history_shorter_than_any_in_the_data_is_not_taken_for_a_user_who_has_left():
+    log = genre_log()
+    evidence = blend.Evidence({}, trained(log, "auto", trials=0).arrays, 1.0)
+    askers, quantiles = evidence.askers(history_of([(1, 5, DAY)], log)), evidence.arrays["time_quantiles"]
+    nobody_returns = -10 * np.eye(blend.habits(askers, quantiles).shape[1])[0]
+    assert blend.horizon_shares(askers, quantiles, nobody_returns, shortest=1)[0, 1] < 0.01
+    assert blend.horizon_shares(askers, quantiles, nobody_returns, shortest=2)[0, 1] > 0.5

@@ -150,11 +150,15 @@ def habits(askers: Askers, time_quantiles: Doubles) -> Doubles:
     return np.column_stack([np.ones(n_rows), askers.age, np.log(askers.age + 0.01), visits > 1, *counts])
 
 
-def horizon_shares(askers: Askers, time_quantiles: Doubles, returns: Doubles) -> Floats:
-    """(rows, 2): how much the next event and the later ones count for each user."""
+def horizon_shares(askers: Askers, time_quantiles: Doubles, returns: Doubles, shortest: int = 0) -> Floats:
+    """(rows, 2): how much the next event and the later ones count for each user.
+
+    `returns` says nothing of histories under the `shortest` that it was fitted to. Those users are new, not gone.
+    """
     if live := askers.all.live:
         return np.where((askers.last_time > live.now - _VISIT)[:, None], _IN_VISIT, _BACK_AGAIN)
     later = 1 / (1 + np.exp(-(habits(askers, time_quantiles) @ returns).clip(-30, 30)))
+    later[askers.interests.sizes < shortest] = _BACK_AGAIN[1]
     return np.column_stack([1 - later, later]).astype(np.float32)
 
 

@@ -31,6 +31,8 @@ class Choice:
     signals: list[str]
     weights: list[Any]
     returns: list[float] = field(default_factory=list)
+    shortest: int = 0
+    """Hardly any history that the weights were learned on had under twice as many items."""
     tuned: dict[str, Any] = field(default_factory=dict)
     predictor: str | None = None
     similar_from: str = "ials"
@@ -82,6 +84,8 @@ def choose(training: Training, goal: str, budget: int) -> Choice:
             goal, len(trial.log), available, learned.signals, learned.weights.tolist(), learned.returns.tolist()
         )
         choice.tuned, choice.trials, choice.predictor = dict(trial.tuned), tuner.trials, predictor
+        sizes = validation.horizons[0].histories.sizes
+        choice.shortest = int(np.quantile(sizes, 0.01)) // 2
         choice.scores, choice.added = learned.scores, learned.added
         popular = trial.model("popular")
         for horizon in validation.horizons:

@@ -52,7 +52,8 @@ class Auto(Model[AutoParams]):
         if len(self._weights) == 1:
             scores = chances[:, 0]
         else:
-            scores = blend.mixture(chances, blend.horizon_shares(askers, self.arrays["time_quantiles"], self._returns))
+            shares = blend.horizon_shares(askers, self.arrays["time_quantiles"], self._returns, self.choice.shortest)
+            scores = blend.mixture(chances, shares)
         scores[histories.sizes == 0] = NO_SCORE
         return scores
 

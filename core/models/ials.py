@@ -45,11 +45,7 @@ class Ials(WeightedModel[IalsParams]):
         return factorize(training.executor, matrix, params, items, iterations, cls.name)[0]
 
     def score_weights(self, rows: Matrix) -> Floats:
-        return blank_empty_rows(fold_in(rows, self.params, self.fitted) @ self._by_factor, rows)
-
-    @cached_property
-    def _by_factor(self) -> Floats:
-        return self.arrays["items"].T
+        return blank_empty_rows(fold_in(rows, self.params, self.fitted) @ self.arrays["items"].T, rows)
 
     def similar(self, column: int) -> Floats:
         return cosines(self.unit, column)

@@ -11,9 +11,6 @@ from likewise.core.models.base import NO_SCORE, Fitted, Model, Params
 from likewise.core.models.popular import popularity, votes
 from likewise.core.training.training import Training
 
-# Beyond this many half-lives an event adds under a thousandth of a vote.
-HALF_LIVES_THAT_MATTER = 10
-
 
 class TrendingParams(Params):
     half_life: float = Field(3.0, gt=0, description="Days after which an event counts half.")

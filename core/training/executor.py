@@ -29,13 +29,10 @@ class Progress:
 
 @cache
 def _native_pools() -> Any:
-    import_blas()
-    return ThreadpoolController()
-
-
-def import_blas() -> None:
     # SciPy brings a BLAS of its own, which must be loaded before it can be limited.
     import scipy.linalg  # noqa: F401
+
+    return ThreadpoolController()
 
 
 def one_blas_thread() -> Any:

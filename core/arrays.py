@@ -20,6 +20,12 @@ def offsets(sizes: Array) -> Longs:
     return indptr
 
 
+def cuts_of(indptr: Longs, size: int) -> list[int]:
+    """Rows at which to cut, from the first to past the last, so that the parts have about so many entries."""
+    inner = np.searchsorted(indptr, np.arange(size, indptr[-1], size))
+    return [0, *sorted({*inner.tolist(), len(indptr) - 1})]
+
+
 def row_of_entries(indptr: Longs) -> Ints:
     return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
 

@@ -1,11 +1,13 @@
 """Events as arrays."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from likewise.core.arrays import Array, Bools, Doubles, Floats, Ints, Longs
+from likewise.core.arrays import Array, Bools, Doubles, Floats, Ints, Longs, cuts_of
 from likewise.core.data.event_types import IMPRESSION, RATING, EventTypes
 from likewise.core.data.ids import IdMap
 from likewise.core.data.scale import Scale
@@ -13,6 +15,9 @@ from likewise.core.kernels import events as kernels
 
 NO_TIME = -np.inf
 """The time of an event that has none, so that it counts as oldest."""
+_SAMPLED_TIMES = 4_000_000
+# So few events stay in the processor's cache while they are sorted.
+_SORTED_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,15 @@ class EventLog:
     def is_rating(self) -> Bools:
         return np.equal(self.kind, self.types.codes[RATING])
 
-    @property
+    @cached_property
     def has_times(self) -> bool:
         """Whether times put most of the events in some order."""
-        timed = self.time[self.time > NO_TIME]
-        return 2 * len(timed) > len(self) and bool(timed.min() < timed.max())
+        timed = self.time > NO_TIME
+        return 2 * int(timed.sum()) > len(self) and bool(self.time.min(where=timed, initial=np.inf) < self.time.max())
+
+    def time_sample(self) -> Doubles:
+        """For quantiles: the times of all events or, of very many, of some that are evenly spaced."""
+        return self.time[:: len(self) // _SAMPLED_TIMES + 1]
 
     def take(self, which: Array) -> "EventLog":
         """The events of a mask or of positions, numbered as before."""
@@ -64,8 +73,14 @@ class EventLog:
         """Positions sorted by user, then item, then arrival. Items may be -1."""
         if self.n_users == 1:
             return np.argsort(self.item, kind="stable")
-        _, by_item = kernels.group_by(self.item + 1, self.n_items + 1, np.arange(len(self)))
-        return kernels.group_by(self.user, self.n_users, by_item)[1]
+        item, order, cuts = self.item + 1, np.arange(len(self)), [0, len(self)]
+        if len(self) > 2 * _SORTED_AT_ONCE:
+            indptr, order = kernels.group_by(self.user, self.n_users, order)
+            cuts = indptr[cuts_of(indptr, _SORTED_AT_ONCE)].tolist()
+        for start, stop in pairwise(cuts):
+            _, by_item = kernels.group_by(item, self.n_items + 1, order[start:stop])
+            order[start:stop] = kernels.group_by(self.user, self.n_users, by_item)[1]
+        return order
 
     def stands(self) -> Bools:
         """False for take-backs, what they take back, and ratings and likes that a later one replaced."""

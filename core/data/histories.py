@@ -1,17 +1,18 @@
 """What models see: for each user, one entry per item."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from likewise.core.arrays import Array, Bools, Doubles, Floats, Ints, Longs, entries_of_rows, row_of_entries
+from likewise.core.arrays import Array, Bools, Doubles, Floats, Ints, Longs, cuts_of, entries_of_rows, row_of_entries
 from likewise.core.data.event_types import RATING
 from likewise.core.data.events import EventLog
 from likewise.core.data.scale import Scale
 from likewise.core.kernels.events import fold_pairs
 
-ENTRY_FIELDS = ("column", "rating", "strength", "count", "time", "seen")
+_ENTRIES_PER_SPAN = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,11 @@ class Histories:
         indptr = self.indptr[start : stop + 1]
         return self._with(indptr - indptr[0], slice(indptr[0], indptr[-1]), self.member[start:stop])
 
+    def spans(self) -> list["Histories"]:
+        """All rows, in parts that keep the temporary arrays of a computation small."""
+        cuts = cuts_of(self.indptr, _ENTRIES_PER_SPAN)
+        return [self.span(start, stop) for start, stop in pairwise(cuts)] if len(cuts) > 2 else [self]
+
     def where(self, keep: Bools) -> "Histories":
         """The same rows with only some entries."""
         if keep.all():
@@ -95,5 +101,7 @@ class Histories:
         return self.where(~np.isnan(self.rating))
 
     def _with(self, indptr: Longs, entries: Array | slice, member: Ints) -> "Histories":
-        fields = {name: getattr(self, name)[entries] for name in ENTRY_FIELDS}
-        return replace(self, indptr=indptr, member=member, **fields)
+        fields = self.column[entries], self.rating[entries], self.strength[entries], self.count[entries]
+        return Histories(
+            indptr, *fields, self.time[entries], self.seen[entries], member, self.n_columns, self.scale, self.live
+        )

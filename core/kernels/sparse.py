@@ -2,8 +2,40 @@
 
 import numpy as np
 
-from likewise.core.arrays import Floats, Ints, Longs
+from likewise.core.arrays import Doubles, Floats, Ints, Longs
 from likewise.core.kernels.compile import kernel
+
+
+@kernel
+def counts_of(key: Ints, n_keys: int) -> Longs:
+    """As `np.bincount`, which would first copy the keys to twice their size."""
+    counts = np.zeros(n_keys, np.int64)
+    for at in range(len(key)):
+        counts[np.uint32(key[at])] += 1
+    return counts
+
+
+@kernel
+def sums_by(key: Ints, value: Floats, n_keys: int) -> Doubles:
+    sums = np.zeros(n_keys)
+    for at in range(len(key)):
+        sums[np.uint32(key[at])] += value[at]
+    return sums
+
+
+@kernel
+def centre_rows(indptr: Longs, column: Ints, value: Floats, expected: Floats, damping: float) -> tuple[Floats, Floats]:
+    """Each value less what its column leads to expect and less its row's damped mean of that; and those means."""
+    left, means = np.empty(len(value), np.float32), np.empty(len(indptr) - 1, np.float32)
+    for row in range(len(means)):
+        start, stop, total = np.uint64(indptr[row]), np.uint64(indptr[row + 1]), 0.0
+        for at in range(start, stop):
+            left[at] = value[at] - expected[np.uint32(column[at])]
+            total += left[at]
+        means[row] = total / max(stop - start + damping, 1)
+        for at in range(start, stop):
+            left[at] -= means[row]
+    return left, means
 
 
 @kernel

@@ -1,15 +1,13 @@
-"""Subspace collaborative filtering: overlaps, trees and the similarity of their users."""
+"""Subspace collaborative filtering: trees, and the similarity of their users."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from likewise.core.arrays import Array, Bools, Floats, Ints, Longs
+from likewise.core.arrays import Array, Floats, Ints, Longs
 from likewise.core.kernels.compile import kernel
+from likewise.core.kernels.overlaps import CLASSES, Index, first_level
 
-Number = Any
-"""One of NumPy's scalars."""
-CLASSES = 3
 INTERESTED, NEUTRAL, UNINTERESTED = range(CLASSES)
 
 
@@ -25,16 +23,6 @@ class Rows(NamedTuple):
     rating: Floats
     day: Floats
     """NaN for none."""
-
-
-class Index(NamedTuple):
-    """For each class and item, the users who have the item in that class."""
-
-    indptr: Longs
-    user: Ints
-    sizes: Ints
-    """(classes, users): the length of each user's list."""
-    present: Bools
 
 
 class Tree(NamedTuple):
@@ -53,104 +41,6 @@ class Rules(NamedTuple):
     time_penalty: float
     shrinkage: float
     span: float
-
-
-@kernel
-def index_lists(rows: Rows, by_priority: Longs, n_columns: int, cap: int) -> tuple[Longs, Ints, Ints]:
-    """The first fields of `Index`. Each list keeps the first `cap` users, in the same order of priority."""
-    counts, sizes = np.zeros(CLASSES * n_columns, np.int64), np.zeros((CLASSES, len(by_priority)), np.int32)
-    for user in by_priority:
-        for at in range(rows.indptr[user], rows.indptr[user + 1]):
-            counts[rows.group[at] * n_columns + rows.column[at]] += 1
-            sizes[rows.group[at], user] += 1
-    indptr = np.zeros(len(counts) + 1, np.int64)
-    for key in range(len(counts)):
-        indptr[key + 1] = indptr[key] + min(counts[key], cap)
-    free, users = indptr.copy(), np.empty(indptr[-1], np.int32)
-    for user in by_priority:
-        for at in range(rows.indptr[user], rows.indptr[user + 1]):
-            key = rows.group[at] * n_columns + rows.column[at]
-            if free[key] < indptr[key + 1]:
-                users[free[key]] = user
-                free[key] += 1
-    return indptr, users, sizes
-
-
-@kernel
-def _insert(best: Ints, merit: Array, size: int, user: Number, value: Number) -> int:
-    """Into a short list sorted by falling merit, then rising user. Returns its new size."""
-    place = size
-    while place > 0 and (value > merit[place - 1] or (value == merit[place - 1] and user < best[place - 1])):
-        if place < len(best):
-            best[place], merit[place] = best[place - 1], merit[place - 1]
-        place -= 1
-    if place < len(best):
-        best[place], merit[place] = user, value
-    return min(size + 1, len(best))
-
-
-@kernel
-def first_level(
-    columns: Ints, groups: Array, group: int, member: int, index: Index, ties: int, width: int, overlap: Ints, met: Ints
-) -> Ints:
-    """The users whose list overlaps this one most, then the `width` who overlap most for their list's length.
-
-    Of more than `ties` equals, those with the shortest lists stay. `overlap` is zero before and after.
-    """
-    base, n_users = group * ((len(index.indptr) - 1) // CLASSES), len(overlap)
-    work = 0
-    for at in range(len(columns)):
-        if groups[at] == group:
-            work += index.indptr[base + columns[at] + 1] - index.indptr[base + columns[at]]
-    # With much to count it is cheaper to look at every user afterwards than to note whom we met.
-    dense, n_met = 2 * work > n_users, 0
-    for at in range(len(columns)):
-        if groups[at] == group:
-            users = index.user[index.indptr[base + columns[at]] : index.indptr[base + columns[at] + 1]]
-            if dense:
-                for user in users:
-                    overlap[np.uint32(user)] += 1
-            else:
-                for user in users:
-                    met[n_met] = user
-                    n_met += overlap[user] == 0
-                    overlap[user] += 1
-    if member >= 0:
-        overlap[member] = 0
-    tied, tied_merit, n_tied, largest = np.empty(ties, np.int32), np.empty(ties, np.float32), 0, 1
-    close, close_merit, n_close = np.empty(width, np.int32), np.empty(width, np.float32), 0
-    bar, sizes = np.float32(1e-9 if width else np.inf), index.sizes[group]
-    for place in range(n_users if dense else n_met):
-        user = np.uint32(place if dense else met[place])
-        shared = overlap[user]
-        overlap[user] = 0
-        relative = np.float32(shared) * np.float32(shared) / np.float32(sizes[user] + 1)
-        if (shared >= largest or relative >= bar) and index.present[user]:
-            if shared > largest:
-                largest, n_tied = shared, 0
-            if shared == largest:
-                n_tied = _insert(tied, tied_merit, n_tied, user, np.float32(-sizes[user]))
-            if relative >= bar:
-                n_close = _insert(close, close_merit, n_close, user, relative)
-                bar = close_merit[width - 1] if n_close == width else bar
-    found = np.empty(n_tied + n_close, np.int32)
-    for place in range(len(found)):
-        found[place] = tied[place] if place < n_tied else close[place - n_tied]
-    return found
-
-
-@kernel
-def compare_users(indptr: Longs, column: Ints, group: Array, first_user: int, index: Index, ties: int) -> Ints:
-    """(users, classes, ties): each user's first level in each class, filled with -1."""
-    edges = np.full((len(indptr) - 1, CLASSES, ties), -1, np.int32)
-    overlap, met = np.zeros(len(index.present), np.int32), np.empty(len(index.present) + 1, np.int32)
-    for row in range(len(edges)):
-        entries = slice(indptr[row], indptr[row + 1])
-        for each in range(CLASSES):
-            found = first_level(column[entries], group[entries], each, first_user + row, index, ties, 0, overlap, met)
-            for place in range(len(found)):
-                edges[row, each, place] = found[place]
-    return edges
 
 
 @kernel
@@ -273,11 +163,12 @@ def neighbor_sums(
     improved: bool,
     predicting: bool,
     damping: float,
+    marks: Ints,
+    met: Ints,
 ) -> Floats:
     """For each asker and column, the neighbours' weighted mean residual if predicting, else their support."""
     n_columns = len(rarity)
     sums, weights = np.zeros((len(member), n_columns), np.float32), np.zeros(n_columns, np.float32)
-    marks, met = np.zeros(len(index.present), np.int32), np.empty(len(index.present) + 1, np.int32)
     place_of, shared = np.zeros(n_columns, np.int32), np.empty(n_columns + 1, np.int32)
     for row in range(len(member)):
         out = sums[row]

@@ -85,6 +85,32 @@ def key_of(score: np.float32, place: int) -> int:
 
 
 @kernel
+def _sink(heap: Longs, size: int, place: int, key: int) -> None:
+    """Put a key at this place of a heap with the lowest on top, or as far below it as it belongs."""
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        child += child + 1 < size and heap[child + 1] < heap[child]
+        if heap[child] >= key:
+            break
+        heap[place], place = heap[child], child
+    heap[place] = key
+
+
+@kernel
+def _best_by_heap(keys: Longs, places: Ints) -> int:
+    n, top = len(places), np.int64(0)  # a literal would compile `_sink` again
+    for at in range(n // 2, -1, -1):
+        _sink(keys, n, at, keys[at])
+    for at in range(n, len(keys)):
+        if keys[at] > keys[0]:
+            _sink(keys, n, top, keys[at])
+    for rank in range(n - 1, -1, -1):
+        places[rank] = LAST_PLACE - (keys[0] & LAST_PLACE)
+        _sink(keys, rank, top, keys[rank])
+    return n
+
+
+@kernel
 def best_places(room: Longs, size: int, places: Ints) -> int:
     """Fill `places` from the highest of the first `size` keys, in order. Returns how many were filled.
 
@@ -93,10 +119,7 @@ def best_places(room: Longs, size: int, places: Ints) -> int:
     keys, n, padded = room[:size], min(size, len(places)), -(-size // 32) * 32
     room[size:padded] = np.iinfo(np.int64).min
     if len(keys) > _FEW_KEYS:
-        highest = np.sort(-keys[keys >= -np.partition(-keys, n - 1)[n - 1]])
-        for rank in range(n):
-            places[rank] = LAST_PLACE - (-highest[rank] & LAST_PLACE)
-        return n
+        return _best_by_heap(keys, places[:n])
     for key in keys:
         rank = 0
         for other in range(padded):

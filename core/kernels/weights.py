@@ -4,6 +4,7 @@ import numpy as np
 
 from likewise.core.arrays import Doubles, Floats, Longs
 from likewise.core.kernels.compile import kernel
+from likewise.core.kernels.ordering import ascending
 
 NEGLIGIBLE = 0.01
 """Events that have faded to less than this are left out of a sequence."""
@@ -60,12 +61,14 @@ def recency(indptr: Longs, time: Doubles, span: float, pause: float) -> Floats:
     weight = np.zeros(len(time), np.float32)
     for row in range(len(indptr) - 1):
         times, out = time[indptr[row] : indptr[row + 1]], weight[indptr[row] : indptr[row + 1]]
-        order = np.argsort(times)
-        fade = fading(times[order], span, pause)
+        order, in_order = ascending(times), np.empty(len(times))
+        for place in range(len(order)):
+            in_order[place] = times[order[place]]
+        fade = fading(in_order, span, pause)
         stop, current = len(order), 1.0
         while stop > 0 and current > NEGLIGIBLE:
             start, shared = stop, 0.0
-            while start > 0 and times[order[start - 1]] == times[order[stop - 1]]:
+            while start > 0 and in_order[start - 1] == in_order[stop - 1]:
                 start -= 1
                 shared += current
                 current *= fade[start]
@@ -80,8 +83,11 @@ def same_day_counts(indptr: Longs, time: Doubles) -> Floats:
     """For each entry, how many of its row fall on its day."""
     counts = np.empty(len(time), np.float32)
     for row in range(len(indptr) - 1):
-        days, out = np.floor(time[indptr[row] : indptr[row + 1]] / DAY), counts[indptr[row] : indptr[row + 1]]
-        order, start = np.argsort(days), 0
+        out = counts[indptr[row] : indptr[row + 1]]
+        days = np.empty(len(out))
+        for at in range(len(out)):
+            days[at] = np.floor(time[indptr[row] + at] / DAY)
+        order, start = ascending(days), 0
         for stop in range(1, len(order) + 1):
             if stop == len(order) or days[order[stop]] != days[order[start]]:
                 for place in range(start, stop):

@@ -17,6 +17,7 @@ from likewise.core.arrays import Floats, Ints
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.least_squares import pair_products
+from likewise.core.kernels.sparse import counts_of
 from likewise.core.kernels.vectors import aligned_rows, padded
 from likewise.core.models import ials
 from likewise.core.models.alternating import (
@@ -51,18 +52,18 @@ class Als(Model[AlsParams]):
 
     @classmethod
     def fit(cls, training: Training, params: AlsParams) -> Fitted:
-        rated, executor = training.histories.rated(), training.executor
-        if not len(rated.rating):
+        rated, executor = _rated(training.histories), training.executor
+        if not len(rated.value):
             return Fitted()
         # In units of the ratings' spread, so that one set of penalties fits every scale.
-        mean = float(rated.rating.mean(dtype=np.float64))
-        facts = {"mean": mean, "spread": float(rated.rating.std(dtype=np.float64)) or 1.0}
+        mean = float(rated.value.mean(dtype=np.float64))
+        facts = {"mean": mean, "spread": float(rated.value.std(dtype=np.float64)) or 1.0}
         matrix = _standardized(rated, facts)
         size = params.factors + 2 + 2 * params.context
         items = random_factors(matrix.n_columns, params.factors, size, 0.1, training.plan.seed)
         iterations = start_warm(training, cls.name, params, items)
         items[:, params.factors] = 1
-        items[np.bincount(matrix.column, minlength=len(items)) == 0, : params.factors] = 0
+        items[counts_of(matrix.column, len(items)) == 0, : params.factors] = 0
         users = _blank_users(matrix.n_rows, params)
         arrays = _add_context(training, matrix, params, users, items) if params.context else {}
 
@@ -87,7 +88,7 @@ class Als(Model[AlsParams]):
     def score(self, histories: Histories) -> Floats:
         if not self.arrays:
             return np.full((len(histories), histories.n_columns), NO_SCORE)
-        matrix = _standardized(histories.rated(), self.facts)
+        matrix = _standardized(_rated(histories), self.facts)
         scores = self._fold_in(matrix) @ self.arrays["items"][:-1].T
         scores *= self.facts["spread"]
         scores += self.facts["mean"]
@@ -96,7 +97,7 @@ class Als(Model[AlsParams]):
     def predict(self, histories: Histories, rows: Ints, columns: Ints) -> Floats:
         if not self.arrays:
             raise self.cannot("predict ratings, as it was trained on none")
-        users = self._fold_in(_standardized(histories.rated(), self.facts))
+        users = self._fold_in(_standardized(_rated(histories), self.facts))
         ratings = pair_products(users, self.arrays["items"], rows, columns) * self.facts["spread"] + self.facts["mean"]
         clipped: Floats = ratings.clip(histories.scale.low, histories.scale.high)
         return clipped
@@ -128,8 +129,13 @@ class Als(Model[AlsParams]):
         return _prior(self.params, USERS)
 
 
-def _standardized(rated: Histories, facts: Mapping[str, float]) -> Matrix:
-    return Matrix.of(rated, (rated.rating - np.float32(facts["mean"])) / np.float32(facts["spread"]))
+def _rated(histories: Histories) -> Matrix:
+    rated = histories.rated()
+    return Matrix.of(rated, rated.rating)
+
+
+def _standardized(rated: Matrix, facts: Mapping[str, float]) -> Matrix:
+    return rated._replace(value=(rated.value - np.float32(facts["mean"])) / np.float32(facts["spread"]))
 
 
 def _equations(rows: Matrix) -> Side:
@@ -176,6 +182,7 @@ def _add_context(
     presence, settings = _presence(matrix), _context_params(params)
     start = ials.starting_factors(presence, settings, training.plan.seed)
     fitted, _ = ials.factorize(training.executor, presence, settings, start, _CONTEXT_ITERATIONS, "als context")
-    users[:, _context_of(params, USERS)] = _features(ials.fold_in(presence, settings, fitted), params)
+    folded = training.over_users(lambda span: ials.fold_in(_presence(_rated(span)), settings, fitted))
+    users[:, _context_of(params, USERS)] = _features(np.concatenate(folded), params)
     items[:, _context_of(params, ITEMS)] = _features(fitted.arrays["items"], params)
     return {f"context_{key}": array for key, array in fitted.arrays.items()}

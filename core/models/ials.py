@@ -8,6 +8,7 @@ from pydantic import Field
 from likewise.core.arrays import Array, Floats
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.least_squares import implicit_equations
+from likewise.core.kernels.sparse import counts_of
 from likewise.core.kernels.vectors import aligned_rows
 from likewise.core.models.alternating import (
     AlternatingParams,
@@ -57,7 +58,7 @@ class Ials(WeightedModel[IalsParams]):
 
 def starting_factors(matrix: Matrix, params: IalsParams, seed: int) -> Floats:
     items = random_factors(matrix.n_columns, params.factors, params.factors, 0.1, seed)
-    items[np.bincount(matrix.column, minlength=matrix.n_columns) == 0] = 0
+    items[counts_of(matrix.column, matrix.n_columns) == 0] = 0
     return items
 
 

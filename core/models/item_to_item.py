@@ -2,26 +2,31 @@
 
 A small catalogue is one block, and its weights are dense. A large one is cut into groups of related items. Each group
 is solved exactly together with the items that occur most with it, and its items keep their strongest weights.
+The busiest items are in nearly every block and have most of the pairs, so the sums among them are taken once.
 """
 
-from collections.abc import Callable, Mapping
-from typing import TypeVar, cast
+from abc import abstractmethod
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from pydantic import Field
 
-from likewise.core.arrays import Array, Floats, Ints, Longs, row_of_entries
+from likewise.core.arrays import Array, Floats, Ints, Longs, renumbering
 from likewise.core.data.matrix import Matrix
-from likewise.core.kernels.sparse import spread, sum_rows
+from likewise.core.kernels.ridge import company
+from likewise.core.kernels.sparse import counts_of, spread, sum_rows
 from likewise.core.models.base import NO_SCORE, Fitted
 from likewise.core.models.ials import Ials
 from likewise.core.models.neighbors import as_row, strongest
+from likewise.core.models.registry import model_class
 from likewise.core.models.weighting import WeightedModel, WeightedParams, blank_empty_rows
-from likewise.core.training.stages import Option, Outputs, StageFunction, StageRun
+from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
 from likewise.core.training.training import Training
 
-_GROUP, _COMPANIONS = 1200, 1200
+_GROUP, _COMPANIONS, _BUSIEST = 1200, 1200, 2400
 _SMALL_INVERSE = 128
+# Each shard of the sums returns whole matrices, so there are few of them.
+_ENTRIES_PER_SHARD, _MOST_SHARDS = 4_000_000, 8
 
 
 class ItemToItemParams(WeightedParams):
@@ -34,10 +39,48 @@ P = TypeVar("P", bound=ItemToItemParams)
 
 
 class ItemToItem(WeightedModel[P]):
+    @staticmethod
+    @abstractmethod
+    def pair_sums(rows: Matrix, local: Ints, size: int, known: int, **by_entry: Floats) -> Floats:
+        """A stack of (size, size) matrices that add up over users, in the terms of `kernels.ridge`."""
+
+    @staticmethod
+    @abstractmethod
+    def solve(sums: Floats, places: Array | slice, params: Any) -> Floats:
+        """These rows of a block's weights. May overwrite `sums`."""
+
+    @classmethod
+    def fit_in_blocks(cls, training: Training, rows: Matrix, params: P, **by_entry: Floats) -> Fitted:
+        n, executor, entries = rows.n_columns, training.executor, {"column": rows.column, "value": rows.value}
+        dense, entries = n <= params.dense_limit, entries | by_entry
+        busiest = np.arange(n) if dense else np.argsort(-counts_of(rows.column, n), kind="stable")[:_BUSIEST]
+        local, ranges = renumbering(busiest, n), [(0, rows.n_rows)]
+        if not dense or len(rows.column) > 2 * _ENTRIES_PER_SHARD:
+            ranges = balanced_ranges(rows.sizes, max(_ENTRIES_PER_SHARD, len(rows.column) / _MOST_SHARDS))
+        run = StageRun(
+            f"{cls.name} sums", shared_sums, ranges, {"local": local}, {}, rows.indptr, entries, {"model": cls.name}
+        )
+        shared = executor.summed(run)["sums"]
+        if dense:
+            return Fitted({"weight": cls.solve(shared, slice(None), params)})
+        groups = _related_groups(cast("Ials", training.model("ials")).unit, np.arange(n))
+        order, ends = np.concatenate(groups).astype(np.int32), np.cumsum([len(group) for group in groups]).tolist()
+        solved = executor.run(
+            StageRun(
+                f"{cls.name} blocks",
+                block_weights,
+                list(zip([0, *ends[:-1]], ends, strict=True)),
+                whole={"user_indptr": rows.indptr, "shared": shared, "shared_place": local, **entries},
+                by_row={"own": order},
+                options={"model": cls.name, "settings": params.model_dump_json()},
+            )
+        )
+        return Fitted({name: solved.pop(name)[np.argsort(order)] for name in list(solved)})
+
     def score_weights(self, rows: Matrix) -> Floats:
-        rows = rows.without_zeros()
         if "neighbor" in self.arrays:
             return spread(*rows[:3], self.arrays["neighbor"], self.arrays["weight"], float(NO_SCORE))
+        rows = rows.without_zeros()
         return blank_empty_rows(sum_rows(*rows[:3], self.arrays["weight"]), rows)
 
     def similar(self, column: int) -> Floats:
@@ -47,35 +90,54 @@ class ItemToItem(WeightedModel[P]):
         return np.where(weight[column] > 0, weight[column], NO_SCORE)
 
 
-def fit_in_blocks(
-    training: Training,
-    label: str,
-    function: StageFunction,
-    rows: Matrix,
-    params: ItemToItemParams,
-    options: Mapping[str, Option],
+def _kind(model: str) -> type[ItemToItem[Any]]:
+    return cast("type[ItemToItem[Any]]", model_class(model))
+
+
+@stage
+def shared_sums(
+    *, start: int, stop: int, model: str, local: Ints, indptr: Longs, column: Ints, value: Floats, **by_entry: Floats
+) -> Outputs:
+    size = int(local.max(initial=-1)) + 1
+    return {"sums": _kind(model).pair_sums(Matrix(indptr, column, value, len(local)), local, size, size, **by_entry)}
+
+
+@stage
+def block_weights(
+    *,
+    start: int,
+    stop: int,
+    model: str,
+    settings: str,
+    own: Ints,
+    shared: Floats,
+    shared_place: Ints,
+    user_indptr: Longs,
+    column: Ints,
+    value: Floats,
     **by_entry: Floats,
-) -> Fitted:
-    n = rows.n_columns
-    dense = n <= params.dense_limit
-    groups = [np.arange(n)] if dense else _related_groups(cast("Ials", training.model("ials")).unit, np.arange(n))
-    order, ends = np.concatenate(groups).astype(np.int32), np.cumsum([len(group) for group in groups]).tolist()
-    solved = training.executor.run(
-        StageRun(
-            label,
-            function,
-            list(zip([0, *ends[:-1]], ends, strict=True)),
-            whole={"user_indptr": rows.indptr, "column": rows.column, "value": rows.value, **by_entry},
-            by_row={"own": order},
-            options={
-                **options,
-                "popularity_ridge": params.popularity_ridge,
-                "n_columns": n,
-                "links": 0 if dense else params.links,
-            },
-        )
-    )
-    return Fitted(solved if dense else {name: array[np.argsort(order)] for name, array in solved.items()})
+) -> Outputs:
+    kind, rows = _kind(model), Matrix(user_indptr, column, value, len(shared_place))
+    params = cast("ItemToItemParams", kind.params_class.model_validate_json(settings))
+    block = _with_companions(own, rows)
+    is_known = shared_place[block] >= 0
+    block, known = np.concatenate([block[~is_known], block[is_known]]), int(np.count_nonzero(~is_known))
+    local = np.full(rows.n_columns, -1, np.int32)
+    local[block] = np.arange(len(block))
+    sums, taken = kind.pair_sums(rows, local, len(block), known, **by_entry), shared_place[block[known:]]
+    sums[:, known:, known:] = shared.take(taken, axis=1).take(taken, axis=2)
+    place, weight = strongest(kind.solve(sums, local[own], params), params.links)
+    spare = ((0, 0), (0, params.links - place.shape[1]))
+    neighbor = np.where(place >= 0, block[place], np.int32(-1))
+    return {"neighbor": np.pad(neighbor, spare, constant_values=-1), "weight": np.pad(weight, spare)}
+
+
+def _with_companions(own: Ints, rows: Matrix) -> Ints:
+    is_own = np.zeros(rows.n_columns, np.bool_)
+    is_own[own] = True
+    ties = company(rows.indptr, rows.column, is_own) * ~is_own
+    companions = np.argsort(-ties, kind="stable")[:_COMPANIONS]
+    return np.union1d(own, companions[ties[companions] > 0]).astype(np.int32)
 
 
 def _related_groups(unit: Floats, columns: Longs) -> list[Longs]:
@@ -87,26 +149,6 @@ def _related_groups(unit: Floats, columns: Longs) -> list[Longs]:
     along = np.argsort(centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1], kind="stable")
     cut = len(columns) * (n_groups // 2) // n_groups
     return _related_groups(unit, columns[along[:cut]]) + _related_groups(unit, columns[along[cut:]])
-
-
-def solve_block(weights: Callable[[Ints, int, Array | slice], Floats], rows: Matrix, own: Ints, links: int) -> Outputs:
-    """`weights(local, size, places)` gives the rows of the block's weight matrix at these places."""
-    if not links:
-        return {"weight": weights(own, len(own), slice(None))}
-    is_own = np.zeros(rows.n_columns, np.bool_)
-    is_own[own] = True
-    user = row_of_entries(rows.indptr)
-    # A user with a long history says less about each pair in it.
-    ties_to_own = np.bincount(user[is_own[rows.column]], minlength=rows.n_rows) / np.sqrt(rows.sizes + 1)
-    company = np.bincount(rows.column, ties_to_own[user], rows.n_columns) * ~is_own
-    companions = np.argsort(-company, kind="stable")[:_COMPANIONS]
-    block = np.union1d(own, companions[company[companions] > 0]).astype(np.int32)
-    local = np.full(rows.n_columns, -1, np.int32)
-    local[block] = np.arange(len(block))
-    place, weight = strongest(weights(local, len(block), local[own]), links)
-    spare = ((0, 0), (0, links - place.shape[1]))
-    neighbor = np.where(place >= 0, block[place], np.int32(-1))
-    return {"neighbor": np.pad(neighbor, spare, constant_values=-1), "weight": np.pad(weight, spare)}
 
 
 def ridge_inverse(gram: Floats, ridge: float, popularity_ridge: float) -> Floats:

@@ -1,16 +1,17 @@
 """EASE (Steck 2019): each item is a ridge regression on all the others."""
 
+from typing import Any
+
 import numpy as np
 from pydantic import Field
 
-from likewise.core.arrays import Array, Floats, Ints, Longs
+from likewise.core.arrays import Array, Bools, Floats, Ints
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.events import pair_hashes
 from likewise.core.kernels.ridge import co_occurrence
 from likewise.core.models.base import Fitted
-from likewise.core.models.item_to_item import ItemToItem, ItemToItemParams, fit_in_blocks, ridge_inverse, solve_block
-from likewise.core.training.stages import Outputs, stage
+from likewise.core.models.item_to_item import ItemToItem, ItemToItemParams, ridge_inverse
 from likewise.core.training.training import Training
 
 
@@ -25,38 +26,32 @@ class Linear(ItemToItem[LinearParams]):
 
     @classmethod
     def fit(cls, training: Training, params: LinearParams) -> Fitted:
+        def drawn(span: Histories) -> Bools:
+            lots = pair_hashes(span.member[span.row], span.column, training.plan.seed)
+            return lots * span.sizes[span.row] < params.max_history
+
         histories = training.histories
         if histories.sizes.max(initial=0) > params.max_history:
-            lots = pair_hashes(histories.row, histories.column, training.plan.seed)
-            histories = histories.where(lots * histories.sizes[histories.row] < params.max_history)
-        ridge = params.regularization or usual_ridge(histories)
+            histories = histories.where(np.concatenate(training.over_users(drawn)))
+        params = params.model_copy(update={"regularization": params.regularization or usual_ridge(histories)})
         matrix = params.training_matrix(histories)
-        return fit_in_blocks(training, "linear blocks", linear_block, matrix, params, {"ridge": ridge})
+        del histories  # a sampled copy of every event
+        return cls.fit_in_blocks(training, matrix, params)
+
+    @staticmethod
+    def pair_sums(rows: Matrix, local: Ints, size: int, known: int, **by_entry: Floats) -> Floats:
+        sums = np.zeros((1, size, size), np.float32)
+        co_occurrence(*rows[:3], local, known, sums[0])
+        return sums
+
+    @staticmethod
+    def solve(sums: Floats, places: Array | slice, params: Any) -> Floats:
+        inverse = ridge_inverse(sums[0], params.regularization, params.popularity_ridge)
+        inverse /= -inverse.diagonal()
+        np.fill_diagonal(inverse, 0)
+        return inverse[places]
 
 
 def usual_ridge(histories: Histories) -> float:
     """Long histories have many items to explain each other by, and need more restraint."""
     return 15 + 2 * len(histories.column) / max(int(np.count_nonzero(histories.sizes)), 1)
-
-
-@stage
-def linear_block(
-    *,
-    start: int,
-    stop: int,
-    user_indptr: Longs,
-    column: Ints,
-    value: Floats,
-    own: Ints,
-    n_columns: int,
-    links: int,
-    ridge: float,
-    popularity_ridge: float,
-) -> Outputs:
-    def weights(local: Ints, size: int, places: Array | slice) -> Floats:
-        inverse = ridge_inverse(co_occurrence(user_indptr, column, value, local, size), ridge, popularity_ridge)
-        inverse /= -inverse.diagonal()
-        np.fill_diagonal(inverse, 0)
-        return inverse[places]
-
-    return solve_block(weights, Matrix(user_indptr, column, value, n_columns), own, links)

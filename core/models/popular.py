@@ -4,6 +4,7 @@ import numpy as np
 
 from likewise.core.arrays import Floats
 from likewise.core.data.histories import Histories
+from likewise.core.kernels.sparse import counts_of, sums_by
 from likewise.core.models.base import Fitted, Model, Params
 from likewise.core.training.training import Training
 
@@ -16,7 +17,7 @@ class Popular(Model[Params]):
     @classmethod
     def fit(cls, training: Training, params: Params) -> Fitted:
         histories = training.histories
-        audience = np.bincount(histories.column, minlength=histories.n_columns).astype(np.int32)
+        audience = counts_of(histories.column, histories.n_columns).astype(np.int32)
         return Fitted({"popularity": popularity(histories), "audience": audience})
 
     def score(self, histories: Histories) -> Floats:
@@ -30,4 +31,4 @@ def votes(histories: Histories) -> Floats:
 
 
 def popularity(histories: Histories) -> Floats:
-    return np.bincount(histories.column, votes(histories), histories.n_columns).astype(np.float32)
+    return sums_by(histories.column, votes(histories), histories.n_columns).astype(np.float32)

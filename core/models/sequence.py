@@ -1,5 +1,7 @@
 """What comes next: a ridge regression from the recency-weighted history to the following item."""
 
+from typing import Any
+
 import numpy as np
 from pydantic import Field
 
@@ -7,12 +9,12 @@ from likewise.core.arrays import Array, Floats, Ints, Longs, offsets
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.events import pair_hashes
-from likewise.core.kernels.ridge import in_time_order, transitions
+from likewise.core.kernels.ordering import in_time_order
+from likewise.core.kernels.ridge import transitions
 from likewise.core.kernels.weights import fading, recency
 from likewise.core.models.base import Fitted
-from likewise.core.models.item_to_item import ItemToItem, ItemToItemParams, fit_in_blocks, ridge_inverse, solve_block
+from likewise.core.models.item_to_item import ItemToItem, ItemToItemParams, ridge_inverse
 from likewise.core.models.weighting import WeightedParams
-from likewise.core.training.stages import Outputs, stage
 from likewise.core.training.training import Training
 
 _MANY_TIES, _ORDERS, _MAX_ENTRIES = 0.05, 4, 4_000_000
@@ -31,24 +33,44 @@ class Sequence(ItemToItem[SequenceParams]):
 
     @classmethod
     def fit(cls, training: Training, params: SequenceParams) -> Fitted:
-        histories = training.histories
-        if not params.dislike_weight:
-            histories = histories.where(~histories.disliked)
-        weights = params.weights(histories, params.dislike_weight).value
-        orders = [time_order(histories, training.plan.seed)]
-        times = histories.time[orders[0]]
-        # Where times are equal, one order is as good as another, and several together have less noise.
-        if np.count_nonzero(times[1:] == times[:-1]) > _MANY_TIES * len(times):
-            more = min(_ORDERS, _MAX_ENTRIES // len(weights))
-            orders += [time_order(histories, training.plan.seed + copy) for copy in range(1, more)]
-        order, indptr = np.concatenate(orders), offsets(np.tile(histories.sizes, len(orders)))
-        rows = Matrix(indptr, histories.column[order], weights[order] / len(orders) ** 0.5, histories.n_columns)
-        fade = fading(histories.time[order], params.span, params.pause)
-        options = {"ridge": params.regularization, "backward": params.backward}
-        return fit_in_blocks(training, "sequence blocks", sequence_block, rows, params, options, fade=fade)
+        rows, fade = _sequences(training, params)
+        return cls.fit_in_blocks(training, rows, params, fade=fade)
+
+    @staticmethod
+    def pair_sums(rows: Matrix, local: Ints, size: int, known: int, **by_entry: Floats) -> Floats:
+        sums = np.zeros((2, size, size), np.float32)
+        transitions(*rows[:3], by_entry["fade"], local, known, sums[0], sums[1])
+        return sums
+
+    @staticmethod
+    def solve(sums: Floats, places: Array | slice, params: Any) -> Floats:
+        gram, cross = sums
+        if params.backward:
+            cross += np.float32(params.backward) * cross.T
+        solved: Floats = ridge_inverse(gram, params.regularization, params.popularity_ridge)[places] @ cross
+        solved[np.arange(len(solved)), np.arange(len(gram))[places]] = 0
+        return solved
 
     def score(self, histories: Histories) -> Floats:
         return self.score_weights(recent_interests(histories, self.params, self.params.span, self.params.pause))
+
+
+def _sequences(training: Training, params: SequenceParams) -> tuple[Matrix, Floats]:
+    """The histories in order of time, and each event's `fading`."""
+    histories, seed = training.histories, training.plan.seed
+    if not params.dislike_weight:
+        histories = histories.where(~histories.disliked)
+    weights = params.weights(histories, params.dislike_weight).value
+    order, copies = time_order(histories, seed), 1
+    times = histories.time[order]
+    # Where times are equal, one order is as good as another, and several together have less noise.
+    if np.count_nonzero(times[1:] == times[:-1]) > _MANY_TIES * len(times) and 2 * len(times) <= _MAX_ENTRIES:
+        copies = min(_ORDERS, _MAX_ENTRIES // len(times))
+        order = np.concatenate([order, *(time_order(histories, seed + copy) for copy in range(1, copies))])
+        times = np.tile(times, copies)
+    indptr = offsets(np.tile(histories.sizes, copies))
+    rows = Matrix(indptr, histories.column[order], weights[order] / copies**0.5, histories.n_columns)
+    return rows, fading(times, params.span, params.pause)
 
 
 def time_order(histories: Histories, seed: int) -> Longs:
@@ -61,30 +83,3 @@ def recent_interests(histories: Histories, params: WeightedParams, span: float, 
     kept = histories.where(~histories.disliked)
     interests = params.interests(kept)
     return interests._replace(value=interests.value * recency(kept.indptr, kept.time, span, pause))
-
-
-@stage
-def sequence_block(
-    *,
-    start: int,
-    stop: int,
-    user_indptr: Longs,
-    column: Ints,
-    value: Floats,
-    own: Ints,
-    n_columns: int,
-    links: int,
-    fade: Floats,
-    ridge: float,
-    popularity_ridge: float,
-    backward: float,
-) -> Outputs:
-    def weights(local: Ints, size: int, places: Array | slice) -> Floats:
-        gram, cross = transitions(user_indptr, column, value, fade, local, size)
-        if backward:
-            cross += np.float32(backward) * cross.T
-        solved: Floats = ridge_inverse(gram, ridge, popularity_ridge)[places] @ cross
-        solved[np.arange(len(solved)), np.arange(size)[places]] = 0
-        return solved
-
-    return solve_block(weights, Matrix(user_indptr, column, value, n_columns), own, links)

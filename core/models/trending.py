@@ -1,5 +1,7 @@
 """The items that most users have liked lately."""
 
+from functools import reduce
+
 import numpy as np
 from pydantic import Field
 
@@ -25,10 +27,9 @@ class Trending(Model[TrendingParams]):
 
     @classmethod
     def fit(cls, training: Training, params: TrendingParams) -> Fitted:
-        histories = training.histories
         if not training.log.has_times:
-            return Fitted({"trend": popularity(histories)})
-        return Fitted({"trend": decayed_votes(histories, latest_moment(training.log), params)})
+            return Fitted({"trend": popularity(training.histories)})
+        return Fitted({"trend": trained_trend(training, params)})
 
     def score(self, histories: Histories) -> Floats:
         found = self.current(histories)
@@ -40,17 +41,18 @@ class Trending(Model[TrendingParams]):
         return live.trend if live and live.trend.any() else self.arrays["trend"]
 
 
-def latest_moment(log: EventLog) -> float:
-    """When a log with times ends. A few events with wrong clocks do not move it."""
-    return float(np.quantile(log.time, 0.999, method="higher"))
+def trained_trend(training: Training, params: TrendingParams) -> Floats:
+    """At the end of a log with times. A few events with wrong clocks do not move that end."""
+    now = float(np.quantile(training.log.time_sample(), 0.999, method="higher"))
+    return reduce(np.add, training.over_users(lambda histories: _decayed_votes(histories, now, params)))
 
 
 def trend(recent: EventLog, now: float, params: TrendingParams) -> Floats:
     """For each item of these standing events, a decayed number of users."""
-    return decayed_votes(Histories.of(recent), now, params)
+    return _decayed_votes(Histories.of(recent), now, params)
 
 
-def decayed_votes(histories: Histories, now: float, params: TrendingParams) -> Floats:
+def _decayed_votes(histories: Histories, now: float, params: TrendingParams) -> Floats:
     timed = histories.where(np.isfinite(histories.time))
     # Someone who back-fills a hundred old ratings tells us their taste, not what is current.
     share = np.minimum(1, params.burst / same_day_counts(timed.indptr, timed.time))

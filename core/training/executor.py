@@ -1,7 +1,7 @@
 """Runs stages on joblib threads. The Celery executor replaces one method."""
 
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import cache, partial, reduce
 from threading import current_thread, local
 from types import TracebackType
 from typing import Any, Self, TypeVar
@@ -68,6 +68,12 @@ class Executor:
         if len(parts) == 1:
             return parts[0]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def summed(self, run: StageRun) -> Outputs:
+        """The shards' outputs added up, in their order, where `run` would join them."""
+        self.progress.stage_started(run.label, len(run.ranges))
+        parts = self.run_shards(run)
+        return {name: reduce(np.add, (part[name] for part in parts)) for name in parts[0]}
 
     def run_shards(self, run: StageRun) -> list[Outputs]:
         """The outputs of each range, in order."""

@@ -1,9 +1,9 @@
 """One training: its data, and the models fitted to it so far."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from likewise.core.arrays import Ints
 from likewise.core.data.events import EventLog
@@ -13,6 +13,8 @@ from likewise.core.models.registry import FALLBACK, model_class
 from likewise.core.training.executor import Executor
 from likewise.core.training.model_set import ModelSet
 from likewise.core.training.plan import Plan
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class Training:
     @cached_property
     def histories(self) -> Histories:
         return Histories.of(self.log)
+
+    def over_users(self, function: Callable[[Histories], T]) -> list[T]:
+        """Of each span of the histories, on the trainer's threads."""
+        return self.executor.each(lambda span: function(replace(span)), self.histories.spans())  # a copy keeps no cache
 
     def model(self, name: str) -> Model[Any]:
         if name not in self.models:

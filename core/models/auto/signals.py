@@ -11,8 +11,9 @@ from likewise.core.arrays import Doubles, Floats
 from likewise.core.data.goal import hits
 from likewise.core.data.histories import Histories
 from likewise.core.kernels.blend import describe, normalize
+from likewise.core.kernels.sparse import counts_of
 from likewise.core.models.sequence import recent_interests
-from likewise.core.models.trending import decayed_votes, latest_moment
+from likewise.core.models.trending import trained_trend
 from likewise.core.training.training import Training
 
 Bounds = tuple[float | None, float | None]
@@ -123,22 +124,21 @@ def item_arrays(training: Training, goal: str, count_scale: float) -> dict[str, 
     Counts are scaled to the size of the data that the weights were learned on.
     """
     log, histories = training.log, training.histories
-    met = hits(log, goal)
-    reached = histories if met.all() else Histories.of(log.take(met))
-    successes = np.bincount(reached.column, minlength=log.n_items) * count_scale
-    audience = np.bincount(histories.column, minlength=log.n_items) * count_scale
+    met, users = hits(log, goal), counts_of(histories.column, log.n_items)
+    reached = users if met.all() else counts_of(Histories.of(log.take(met)).column, log.n_items)
+    successes, audience = reached * count_scale, users * count_scale
     usual_rate = max(successes.sum(), 1) / max(audience.sum(), 1)
     rate = np.log((successes / usual_rate + 2) / (audience + 2))
     quantiles, newness, slow = np.zeros(0), np.zeros(log.n_items), np.zeros(log.n_items, np.float32)
     if log.has_times:
-        quantiles = np.quantile(log.time, np.arange(_TIME_QUANTILES) / _TIME_QUANTILES, method="lower")
+        quantiles = np.quantile(log.time_sample(), np.arange(_TIME_QUANTILES) / _TIME_QUANTILES, method="lower")
         first = np.full(log.n_items, np.inf)
         np.minimum.at(first, histories.column, histories.time)
         since = 1 - np.searchsorted(quantiles, first, side="right") / _TIME_QUANTILES
         newness = np.where(first < np.inf, -np.log(0.01 + since), 0)
         params = training.model("trending").params
         slower = params.model_copy(update={"half_life": _SLOWER * params.half_life})
-        slow = decayed_votes(histories, latest_moment(log), slower)
+        slow = trained_trend(training, slower)
     popularity = np.log1p(successes)
     above_usual = popularity - audience @ popularity / max(audience.sum(), 1e-9)
     return {

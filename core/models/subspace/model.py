@@ -1,22 +1,25 @@
 """The model: shards compare each user with all others, and serving grows the asker's trees from their edges."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from likewise.core.arrays import Array, Bools, Floats, Ints, Longs
+from likewise.core.arrays import Array, Floats, Ints
 from likewise.core.data.histories import Histories
 from likewise.core.kernels import subspace as kernels
-from likewise.core.kernels.subspace import Index, Rows, Rules
+from likewise.core.kernels.overlaps import Index
+from likewise.core.kernels.sparse import counts_of
+from likewise.core.kernels.subspace import Rows, Rules
 from likewise.core.kernels.weights import DAY
 from likewise.core.models import biases
 from likewise.core.models.base import Fitted, Model, Params
+from likewise.core.models.subspace import comparisons
 from likewise.core.models.subspace.neighborhood import CLASS_NAMES, Neighbor, Neighborhood, winning_subspaces
-from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
 from likewise.core.training.training import Training
 
-_COMPARISONS_PER_SHARD = 500_000_000
 _PREDICTED_CELLS = 2**22
 _SHRINKAGE = 50.0
 # Similarity that must be outweighed before neighbours move a prediction: more, the better the baseline.
@@ -35,7 +38,7 @@ class SubspaceParams(Params):
     ties: int = Field(20, ge=1, le=1000, description="At most this many users of equal overlap are kept.")
     popularity_penalty: bool = Field(True, description="Weigh a shared item by 1 / log(1 + its raters).")
     time_penalty: float = Field(0.002, ge=0, description="α in 1 / (1 + α·days between two ratings). 0 turns it off.")
-    max_raters: int = Field(3000, ge=1, description="Users per item and class who can be found through that item.")
+    max_raters: int = Field(3000, ge=1, description="Users per item and class whom a request can find through it.")
 
 
 class Subspace(Model[SubspaceParams]):
@@ -44,42 +47,29 @@ class Subspace(Model[SubspaceParams]):
 
     @classmethod
     def fit(cls, training: Training, params: SubspaceParams) -> Fitted:
-        histories = training.histories
-        ratings = _ratings(histories)
-        has_ratings = not np.isnan(histories.rating).all()
-        facts = {"has_ratings": has_ratings}
-        expected = biases.item_baselines(histories, ratings, biases.ROUNDS if params.form == "improved" else 0)
+        histories, n_columns = training.histories, training.histories.n_columns
+        facts = {"has_ratings": not np.isnan(histories.rating).all()}
+        rounds = biases.ROUNDS if params.form == "improved" else 0
+        expected = biases.item_baselines(histories, _ratings(histories), rounds)
         members = _rows(histories, expected, params)[0]
-        by_priority = np.random.default_rng(training.plan.seed).permutation(len(histories))
-        starts, raters, sizes = kernels.index_lists(members, by_priority, histories.n_columns, params.max_raters)
-        present = np.ones(len(histories), np.bool_)
-        index: Outputs = {"starts": starts, "raters": raters, "sizes": sizes, "present": present}
-        lengths = np.diff(starts)[members.group.astype(np.int64) * histories.n_columns + members.column]
-        compared = training.executor.run(
-            StageRun(
-                "subspace user comparisons",
-                user_comparisons,
-                balanced_ranges(np.bincount(histories.row, lengths, len(histories)) + 1, _COMPARISONS_PER_SHARD),
-                whole=index,
-                indptr=members.indptr,
-                by_entry={"column": members.column, "group": members.group},
-                options={"ties": params.ties},
-            )
-        )
-        n_raters = np.maximum(np.bincount(members.column, minlength=histories.n_columns), 1)
-        rarity = 1 / np.log1p(n_raters) if params.popularity_penalty else np.ones(len(n_raters))
-        items = {"expected": expected, "rarity": rarity.astype(np.float32)}
-        arrays = members._asdict() | index | compared | items
-        if not (has_ratings and params.form == "improved" and params.baseline == "als"):
+        edges = comparisons.edges(training.executor, members, n_columns, params.ties)
+        index = comparisons.serving_index(members, n_columns, params.max_raters, training.plan.seed)
+        n_raters = np.maximum(counts_of(members.column, n_columns), 1)
+        rarity = 1 / np.log1p(n_raters) if params.popularity_penalty else np.ones(n_columns)
+        arrays = members._asdict() | dict(zip(comparisons.INDEX_ARRAYS, index, strict=True))
+        arrays |= {"edges": edges, "expected": expected, "rarity": rarity.astype(np.float32)}
+        if not (facts["has_ratings"] and params.form == "improved" and params.baseline == "als"):
             return Fitted(arrays, facts)
-        residual = histories.rating - training.model("als").predict(histories, histories.row, histories.column)
-        return Fitted(arrays | {"residual": np.nan_to_num(residual)}, facts, ("als",))
+        predict = training.model("als").predict
+        residuals = training.over_users(lambda span: np.nan_to_num(span.rating - predict(span, span.row, span.column)))
+        return Fitted(arrays | {"residual": np.concatenate(residuals)}, facts, ("als",))
 
     def __init__(self, *stored: Any) -> None:
         super().__init__(*stored)
         self._members = Rows(*(self.arrays[name] for name in Rows._fields))
-        self._index = Index(*(self.arrays[name] for name in ("starts", "raters", "sizes", "present")))
+        self._index = Index(*(self.arrays[name] for name in comparisons.INDEX_ARRAYS))
         self._improved = self.params.form == "improved"
+        self._spare: list[tuple[Ints, Ints]] = []
 
     def score(self, histories: Histories) -> Floats:
         # People who dislike the same things like their neighbours, so dislikes stay out of ranking.
@@ -102,10 +92,10 @@ class Subspace(Model[SubspaceParams]):
     def neighbors(self, histories: Histories) -> Neighborhood:
         """Of the one row of `histories`."""
         asker, rules = _rows(histories, self.arrays["expected"], self.params)[0], self._rules(histories)
-        marks, met = np.zeros((2, len(self._index.present) + 1), np.int32)
         place_of, shared = np.zeros((2, histories.n_columns + 1), np.int32)
         member, edges, rarity = int(histories.member[0]), self.arrays["edges"], self.arrays["rarity"]
-        tree, starts = kernels.grow_trees(asker, 0, member, self._index, edges, rules, marks[:-1], met)
+        with self._room() as room:
+            tree, starts = kernels.grow_trees(asker, 0, member, self._index, edges, rules, *room)
         similarity, _ = kernels.similarities(asker, 0, tree, self._members, rarity, rules, place_of, shared)
         users = tree.user.tolist()
         nodes = [
@@ -132,24 +122,18 @@ class Subspace(Model[SubspaceParams]):
         residual = self.arrays.get("residual", self._members.deviation)
         damping = _DAMPING[self.params.baseline] if self._improved else 0.0
         how = (self._rules(histories), self._improved, predicting, damping)
-        return kernels.neighbor_sums(askers, histories.member, *stored, residual, *how), offsets
+        with self._room() as room:
+            return kernels.neighbor_sums(askers, histories.member, *stored, residual, *how, *room), offsets
 
-
-@stage
-def user_comparisons(
-    *,
-    start: int,
-    stop: int,
-    indptr: Longs,
-    column: Ints,
-    group: Array,
-    starts: Longs,
-    raters: Ints,
-    sizes: Ints,
-    present: Bools,
-    ties: int,
-) -> Outputs:
-    return {"edges": kernels.compare_users(indptr, column, group, start, Index(starts, raters, sizes, present), ties)}
+    @contextmanager
+    def _room(self) -> Iterator[tuple[Ints, Ints]]:
+        """The kernels' `marks` and `met`. They are used again, or each request would pay for clearing every user."""
+        try:
+            room = self._spare.pop()
+        except IndexError:
+            room = np.zeros(len(self._index.present), np.int32), np.empty(len(self._index.present) + 1, np.int32)
+        yield room
+        self._spare.append(room)
 
 
 def _ratings(histories: Histories) -> Floats:
@@ -162,6 +146,7 @@ def _rows(histories: Histories, expected: Floats, params: SubspaceParams) -> tup
     """The histories as the kernels take them, and how far each user rates above what is expected."""
     ratings = _ratings(histories)
     deviation, offsets = biases.deviations(histories, ratings, expected, biases.DAMPING * (params.form == "improved"))
-    group = np.where(histories.disliked, kernels.UNINTERESTED, ~histories.liked).astype(np.uint8)
-    day = np.where(np.isfinite(histories.time), histories.time / DAY, np.nan).astype(np.float32)
+    group = np.where(histories.disliked, np.uint8(kernels.UNINTERESTED), ~histories.liked)
+    day = np.divide(histories.time, DAY, out=np.empty(len(group), np.float32), casting="same_kind")
+    day[np.isinf(day)] = np.nan
     return Rows(histories.indptr, histories.column, group, deviation, ratings, day), offsets

@@ -1,0 +1,61 @@
+"""Sorting inside kernels. numba's own sorts take seconds to compile, once for each type of array."""
+
+import numpy as np
+
+from likewise.core.arrays import Doubles, Longs
+from likewise.core.kernels.compile import kernel
+
+_SHORT_RUN = 12
+
+
+@kernel
+def sort_by(key: Doubles, order: Longs) -> None:
+    """Sort these positions by their keys, in place. Stable: a merge sort."""
+    for at in range(1, len(order)):
+        moving, place = order[at], at
+        while place > at - at % _SHORT_RUN and key[order[place - 1]] > key[moving]:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = moving
+    spare, run = np.empty(len(order), np.int64), _SHORT_RUN
+    while run < len(order):
+        for start in range(0, len(order) - run, 2 * run):
+            left, right, stop = 0, start + run, min(start + 2 * run, len(order))
+            if key[order[right - 1]] <= key[order[right]]:
+                continue
+            for at in range(run):
+                spare[at] = order[start + at]
+            while left < run and right < stop:
+                first, second = spare[np.uint64(left)], order[np.uint64(right)]
+                later = key[np.uint64(second)] < key[np.uint64(first)]
+                order[np.uint64(left + right - run)] = second if later else first
+                left, right = left + 1 - later, right + later
+            for at in range(left, run):
+                order[stop - run + at] = spare[at]
+        run *= 2
+
+
+@kernel
+def ascending(key: Doubles) -> Longs:
+    order = np.empty(len(key), np.int64)
+    for at in range(len(key)):
+        order[at] = at
+    sort_by(key, order)
+    return order
+
+
+@kernel
+def in_time_order(indptr: Longs, time: Doubles, lots: Doubles) -> Longs:
+    """Positions with each row sorted by time, and by lot where times are equal."""
+    order = np.empty(len(time), np.int64)
+    for row in range(len(indptr) - 1):
+        tied, stop = indptr[row], indptr[row + 1]
+        for at in range(tied, stop):
+            order[at] = at
+        sort_by(time, order[tied:stop])
+        for at in range(tied + 1, stop + 1):
+            if at == stop or time[order[at]] != time[order[tied]]:
+                if at > tied + 1:
+                    sort_by(lots, order[tied:at])
+                tied = at
+    return order

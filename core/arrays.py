@@ -37,6 +37,12 @@ def entries_of_rows(indptr: Longs, rows: Array) -> tuple[Longs, Longs]:
     return chosen, np.arange(chosen[-1]) + np.repeat(indptr[rows] - chosen[:-1], sizes)
 
 
+def distinct(*numbers: Ints) -> Ints:
+    """Ascending. For some thousands, a sort is quicker than the hash table of `np.unique`."""
+    joined = np.sort(np.concatenate(numbers))
+    return joined[np.diff(joined, prepend=np.int32(-1)) > 0]
+
+
 def renumbering(values: Array, size: int) -> Ints:
     """For each number below `size`, its place among the distinct `values`, or -1."""
     present = np.zeros(size, np.bool_)

@@ -20,6 +20,7 @@ from likewise.core.data.ids import UNKNOWN, IdMap, as_id
 from likewise.core.data.item import Item
 from likewise.core.errors import InputError
 from likewise.core.kernels.events import group_by
+from likewise.core.models.cells import EXACT_LIMIT
 from likewise.core.models.registry import FALLBACK
 from likewise.core.ranking import bulk, given
 from likewise.core.ranking.bulk import AllLists
@@ -132,7 +133,8 @@ class Recommender:
         """The list of a user, of a guest with these `events`, or of both. `shown` are the items of earlier pages."""
         asked = self._options(n, options)
         history, member, own = self._history(user, events, time.time())
-        if shown is None and self._is_plain(options) and (len(history) or not self._ranker.columns.fast_moving):
+        is_short_cut = self._is_plain(options) and shown is None and self.models.n_columns <= EXACT_LIMIT
+        if is_short_cut and (len(history) or not self._ranker.columns.fast_moving):
             if events is None:
                 return self._plain_list(history, member, history.item[history.types.seen.take(history.kind)], asked)
             if own is history.item:

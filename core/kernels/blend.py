@@ -11,21 +11,24 @@ GATES = 2 * SIZE_KNOTS
 
 
 @kernel
-def normalize(scores: Floats, indptr: Longs, own: Ints) -> None:
-    """In place: no score becomes 0, and each row gets unit length over the columns outside its history."""
+def normalize(scores: Floats, indptr: Longs, own: Ints, elsewhere: float) -> None:
+    """In place: no score becomes 0, and each row gets unit length over the columns outside its history.
+
+    `elsewhere` is the sum of the squares of columns that are not given.
+    """
+    kept = np.empty(len(own), np.float32)
     for row in range(len(scores)):
-        out, columns = scores[row], own[indptr[row] : indptr[row + 1]]
-        kept = out[columns]
-        out[columns] = 0
-        squares = np.float32(0)
+        out, squares = scores[row], np.float32(elsewhere)
+        for at in range(indptr[row], indptr[row + 1]):
+            kept[at], out[own[at]] = out[own[at]], 0
         for j in range(len(out)):
             out[j] = out[j] if out[j] > -np.inf else np.float32(0)
             squares += out[j] * out[j]
         factor = np.float32(1 / np.sqrt(squares)) if squares > 1e-24 else np.float32(0)
         for j in range(len(out)):
             out[j] *= factor
-        for place in range(len(columns)):
-            out[columns[place]] = min(kept[place] * factor, 1) if kept[place] > -np.inf else 0
+        for at in range(indptr[row], indptr[row + 1]):
+            out[own[at]] = min(kept[at] * factor, 1) if kept[at] > -np.inf else 0
 
 
 @kernel

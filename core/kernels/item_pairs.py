@@ -50,6 +50,12 @@ def _mixed(cosine: np.float32, inverse_kl: np.float32, weight: np.float32) -> np
 
 
 @kernel
+def _least_cosine(bar: float, weight: float) -> float:
+    """As simKL ≤ 1, an item with a lower cosine cannot reach the bar, and needs no KL at all."""
+    return max((bar - (1 - weight) - _ROUNDING) / weight, -2.0) if weight else -2.0
+
+
+@kernel
 def mix_similarities(cosine: Floats, inverse_kl: Floats, cosine_weight: float) -> None:
     """One item's similarities, into `cosine`."""
     for j in range(len(cosine)):
@@ -67,21 +73,18 @@ def best_mixed(
     similarity: Floats,
     width: Width,
 ) -> None:
-    """Fill in the most similar items for a block of items from `first` on. Overwrites `cosine`.
+    """Fill in the most similar columns for a block of items: the columns from `first` on. Overwrites `cosine`.
 
-    The k best cosines set a bar. As simKL ≤ 1, an item whose cosine cannot lift it over the bar needs no KL at all.
+    The k best cosines set a first bar.
     """
     k, n = neighbor.shape[1], cosine.shape[1]
-    lanes, near, keys, mixed = (
-        new_lanes(k),
-        np.empty(n, np.int32),
-        np.empty(n + RUN, np.int64),
-        np.empty(n + RUN, np.float32),
-    )
+    lanes, near = new_lanes(k), np.empty(n, np.int32)
+    keys, mixed = np.empty(n + RUN, np.int64), np.empty(n + RUN, np.float32)
     kept, inverse_kl = np.empty(n, np.int32), np.empty(n, np.float32)
     for row in range(len(cosine)):
         values, own = cosine[row], load(kl_left, row, width)
-        values[first + row] = -np.inf
+        if 0 <= first + row < n:
+            values[first + row] = -np.inf
         size, floor, bar = 0, floor_of(values, k, lanes), _TINY
         for _ in range(2):
             found = near[size : size + columns_reaching(values, floor, near[size:])]
@@ -94,7 +97,7 @@ def best_mixed(
             runs = mixed[: -(-size // RUN) * RUN]
             runs[size:] = -np.inf
             bar = max(bar, reached_by(runs, k))
-            floor = max((bar - (1 - cosine_weight) - _ROUNDING) / cosine_weight, -2.0) if cosine_weight else -2.0
+            floor = _least_cosine(bar, cosine_weight)
         contenders = columns_reaching(runs, bar, kept)
         for at in range(contenders):
             keys[at] = key_of(mixed[kept[at]], near[kept[at]])
@@ -102,4 +105,34 @@ def best_mixed(
         filled = best_places(keys, contenders, neighbor[row])
         for at in range(k):
             similarity[row, at] = values[neighbor[row, at]] if at < filled else 0
-        neighbor[row, filled:] = -1
+            neighbor[row, at] = neighbor[row, at] if at < filled else -1
+
+
+@kernel
+def better_mixed(
+    cosine: Floats,
+    first: int,
+    offset: int,
+    kl_left: Floats,
+    kl_right: Floats,
+    cosine_weight: float,
+    neighbor: Ints,
+    similarity: Floats,
+    width: Width,
+) -> None:
+    """Go on from `best_mixed` with the cosines of further columns, from `offset` on."""
+    last, near, inverse_kl = neighbor.shape[1] - 1, np.empty(cosine.shape[1], np.int32), np.empty_like(cosine[0])
+    for row in range(len(cosine)):
+        values, own, columns, best = cosine[row], load(kl_left, row, width), neighbor[row], similarity[row]
+        size = columns_reaching(values, _least_cosine(np.float64(best[last]), cosine_weight), near)
+        for at in range(size):
+            inverse_kl[at] = total(own * load(kl_right, np.uint32(offset + near[at]), width))
+            values[at] = values[np.uint32(near[at])]
+        mix_similarities(values[:size], inverse_kl, cosine_weight)
+        for at in range(size):
+            if values[at] > best[last] and offset + near[at] != first + row:
+                place = last
+                while place and best[place - 1] < values[at]:
+                    columns[place], best[place] = columns[place - 1], best[place - 1]
+                    place -= 1
+                columns[place], best[place] = offset + near[at], values[at]

@@ -98,15 +98,15 @@ def _sink(heap: Longs, size: int, place: int, key: int) -> None:
 
 @kernel
 def _best_by_heap(keys: Longs, places: Ints) -> int:
-    n, top = len(places), np.int64(0)  # a literal would compile `_sink` again
+    n = len(places)
     for at in range(n // 2, -1, -1):
         _sink(keys, n, at, keys[at])
     for at in range(n, len(keys)):
         if keys[at] > keys[0]:
-            _sink(keys, n, top, keys[at])
+            _sink(keys, n, 0, keys[at])
     for rank in range(n - 1, -1, -1):
         places[rank] = LAST_PLACE - (keys[0] & LAST_PLACE)
-        _sink(keys, rank, top, keys[rank])
+        _sink(keys, rank, 0, keys[rank])
     return n
 
 

@@ -94,6 +94,14 @@ class Als(Model[AlsParams]):
         scores += self.facts["mean"]
         return blank_empty_rows(scores, _presence(matrix))
 
+    def above_usual(self, histories: Histories, columns: Ints | None = None) -> Floats:
+        """How far each row would rate the columns above its mean over all, in units of the ratings' spread."""
+        matrix, items = _standardized(_rated(histories), self.facts), self.arrays["items"][:-1]
+        users = self._fold_in(matrix) * (matrix.sizes > 0)[:, None]
+        scores: Floats = users @ (items if columns is None else items[columns]).T
+        scores -= (users @ self._mean_item)[:, None]
+        return scores
+
     def predict(self, histories: Histories, rows: Ints, columns: Ints) -> Floats:
         if not self.arrays:
             raise self.cannot("predict ratings, as it was trained on none")
@@ -114,6 +122,10 @@ class Als(Model[AlsParams]):
     @cached_property
     def unit(self) -> Floats:
         return unit_rows(self.arrays["items"][:-1, : self.params.factors])
+
+    @cached_property
+    def _mean_item(self) -> Floats:
+        return np.asarray(self.arrays["items"][:-1].mean(axis=0, dtype=np.float64), np.float32)
 
     def _fold_in(self, matrix: Matrix) -> Floats:
         users = _blank_users(matrix.n_rows, self.params)

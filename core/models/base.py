@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -39,6 +39,13 @@ class Fitted:
     """The models that this one calls when it serves."""
 
 
+class Shortlist(NamedTuple):
+    columns: Ints
+    """Ascending. The history's own are among them."""
+    scores: Floats
+    """(1, columns)"""
+
+
 class Model(ABC, Generic[P]):
     """Immutable once built, so threads can share it. Items are columns; arrays may be read-only maps."""
 
@@ -62,6 +69,10 @@ class Model(ABC, Generic[P]):
     @abstractmethod
     def score(self, histories: Histories) -> Floats:
         """A new (rows, columns) array; higher is better. A row that says nothing to the model is all NO_SCORE."""
+
+    def shortlist(self, history: Histories) -> Shortlist | None:
+        """For one row: the columns that are likely to score best, and their scores. None if `score` is as quick."""
+        return None
 
     def predict(self, histories: Histories, rows: Ints, columns: Ints) -> Floats:
         """The rating of each (row, column), on the scale. Rows ascend; column -1 is an unknown item."""

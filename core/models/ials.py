@@ -5,11 +5,13 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field
 
-from likewise.core.arrays import Array, Floats
+from likewise.core.arrays import Array, Floats, Ints, distinct
+from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
-from likewise.core.kernels.least_squares import implicit_equations
+from likewise.core.kernels.least_squares import implicit_equations, pair_products
 from likewise.core.kernels.sparse import counts_of
 from likewise.core.kernels.vectors import aligned_rows
+from likewise.core.models import factor_search
 from likewise.core.models.alternating import (
     AlternatingParams,
     Side,
@@ -19,7 +21,8 @@ from likewise.core.models.alternating import (
     start_warm,
     unit_rows,
 )
-from likewise.core.models.base import Fitted
+from likewise.core.models.base import Fitted, Shortlist
+from likewise.core.models.cells import EXACT_LIMIT, ExactLimit
 from likewise.core.models.weighting import WeightedModel, WeightedParams, blank_empty_rows
 from likewise.core.training.executor import Executor
 from likewise.core.training.training import Training
@@ -32,6 +35,7 @@ class IalsParams(AlternatingParams, WeightedParams):
     shrinkage: float = Field(1.0, gt=0, le=100, description="The regularisation, relative to the data's noise level.")
     regularization: float | None = Field(None, gt=0, description="The regularisation itself, in place of shrinkage.")
     frequency_power: float = Field(1.0, ge=0, le=1, description="How far a row with more entries is regularised more.")
+    exact_limit: ExactLimit = EXACT_LIMIT
 
 
 class Ials(WeightedModel[IalsParams]):
@@ -43,10 +47,29 @@ class Ials(WeightedModel[IalsParams]):
         matrix = params.training_matrix(training.histories)
         items = starting_factors(matrix, params, training.plan.seed)
         iterations = start_warm(training, cls.name, params, items)
-        return factorize(training.executor, matrix, params, items, iterations, cls.name)[0]
+        fitted, users = factorize(training.executor, matrix, params, items, iterations, cls.name)
+        if matrix.n_columns <= params.exact_limit:
+            return fitted
+        search = factor_search.search_arrays(fitted.arrays["items"], users, training.plan.seed, training.executor)
+        return Fitted({**fitted.arrays, **search})
 
     def score_weights(self, rows: Matrix) -> Floats:
         return blank_empty_rows(fold_in(rows, self.params, self.fitted) @ self.arrays["items"].T, rows)
+
+    def shortlist(self, history: Histories) -> Shortlist | None:
+        if not factor_search.can_search(self.arrays):
+            return None
+        rows = self.params.interests(history)
+        user = fold_in(rows, self.params, self.fitted)
+        columns = distinct(factor_search.candidates(self.arrays, user[0]), history.column)
+        return Shortlist(columns, blank_empty_rows(self.scores_at(user, columns), rows))
+
+    def scores_at(self, user: Floats, columns: Ints) -> Floats:
+        return pair_products(user, self.arrays["items"], np.zeros_like(columns), columns)[None]
+
+    def squared_scores(self, user: Floats) -> float:
+        """The sum over all columns. The items' Gram matrix is diagonal."""
+        return float(user[0] ** 2 @ self.arrays["prior"][0])
 
     def similar(self, column: int) -> Floats:
         return cosines(self.unit, column)

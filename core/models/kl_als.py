@@ -3,32 +3,31 @@
 Numbers in brackets are the paper's formulas.
 """
 
-from collections.abc import Callable
-from typing import Any, Literal, cast
+from functools import cached_property, reduce
+from typing import Literal, cast
 
 import numpy as np
 from pydantic import Field
 
-from likewise.core.arrays import Array, Doubles, Floats, Ints, Longs
+from likewise.core.arrays import Array, Doubles, Floats, Ints
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
-from likewise.core.kernels.item_pairs import best_mixed, mix_similarities, rating_cosines
+from likewise.core.kernels.item_pairs import mix_similarities
 from likewise.core.kernels.sparse import neighbor_means, spread
-from likewise.core.kernels.vectors import aligned_rows, padded, width_of
-from likewise.core.models import biases
+from likewise.core.kernels.vectors import aligned_rows, padded
+from likewise.core.models import biases, item_pairs
 from likewise.core.models.als import Als
 from likewise.core.models.base import NO_SCORE, Fitted
+from likewise.core.models.cells import EXACT_LIMIT, ExactLimit
 from likewise.core.models.ials import Ials
 from likewise.core.models.neighbors import as_row
 from likewise.core.models.weighting import WeightedModel, WeightedParams
 from likewise.core.training.executor import Executor
-from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
+from likewise.core.training.stages import Outputs
 from likewise.core.training.training import Training
 
 _LABEL = "kl-als item pairs"
 _MAX_LEVELS = 11
-_PAIRS_PER_SHARD = 300_000_000
-_BLOCK_PAIRS, _BLOCK_ROWS = 2**24, (32, 144)
 
 
 class KlAlsParams(WeightedParams):
@@ -39,6 +38,7 @@ class KlAlsParams(WeightedParams):
     cosine_weight: float = Field(0.7, ge=0, le=1, description="The paper's λ; KL similarity has the rest.")
     smoothing: float = Field(0.05, gt=0, lt=1, description="The paper's δ, added to each share of a rating level.")
     neighbors: int = Field(50, ge=1, le=2000, description="Similar items kept for each item.")
+    exact_limit: ExactLimit = EXACT_LIMIT
 
 
 class KlAls(WeightedModel[KlAlsParams]):
@@ -49,21 +49,19 @@ class KlAls(WeightedModel[KlAlsParams]):
     def fit(cls, training: Training, params: KlAlsParams) -> Fitted:
         rated = training.histories.rated()
         levels = _levels(rated)
-        cells = rated.column.astype(np.int64) * len(levels) + _level_of(rated.rating, levels)
-        counts = np.bincount(cells, minlength=rated.n_columns * len(levels)).reshape(-1, len(levels))
-        shares = _shares(counts)
+        shares = _shares(reduce(np.add, training.over_users(lambda span: _level_counts(span.rated(), levels))))
         source = "ials" if params.cosine == "als" and not len(rated.rating) else params.cosine
         if source in ("ials", "als"):
             unit = cast("Ials | Als", training.model(source)).unit
-            found, parts = neighbors_by_factors(training.executor, unit, shares, params), [source]
+            found, parts = neighbors_by_factors(training.executor, unit, shares, params, training.plan.seed), [source]
         else:
             found, parts = _neighbors_by_ratings(training, shares, params), []
         expected = biases.item_baselines(rated, rated.rating)
         return Fitted({**found, "shares": shares, "levels": levels, "expected": expected}, parts=tuple(parts))
 
-    def __init__(self, *stored: Any) -> None:
-        super().__init__(*stored)
-        self._kl_left, self._kl_right = kl_features(self.arrays["shares"], self.params.smoothing)
+    @cached_property
+    def _kl(self) -> tuple[Floats, Floats]:
+        return kl_features(self.arrays["shares"], self.params.smoothing)
 
     def score_weights(self, rows: Matrix) -> Floats:
         return spread(*rows[:3], self.arrays["neighbor"], self.arrays["similarity"], float(NO_SCORE))
@@ -79,16 +77,16 @@ class KlAls(WeightedModel[KlAlsParams]):
         return ratings.clip(histories.scale.low, histories.scale.high)
 
     def similar(self, column: int) -> Floats:
-        kept = as_row(self.arrays["neighbor"][column], self.arrays["similarity"][column], len(self._kl_left))
+        kept = as_row(self.arrays["neighbor"][column], self.arrays["similarity"][column], len(self.arrays["neighbor"]))
         if not self.parts:
             return kept
         mixed = self._cosines(column)
-        mix_similarities(mixed, self._kl_right @ self._kl_left[column], self.params.cosine_weight)
+        mix_similarities(mixed, self._kl[1] @ self._kl[0][column], self.params.cosine_weight)
         return np.where(mixed > 0, mixed, NO_SCORE)
 
     def similarity_parts(self, column: int) -> tuple[Floats, Floats]:
         """The cosine and the KL similarity with every column; NO_SCORE where one is not known."""
-        kl = _kl_similarity(self._kl_right @ self._kl_left[column])
+        kl = _kl_similarity(self._kl[1] @ self._kl[0][column])
         if self.parts:
             return self._cosines(column), kl
         # A cosine of ratings is not stored, but follows from the mix for the neighbours that were kept.
@@ -104,7 +102,7 @@ class KlAls(WeightedModel[KlAlsParams]):
         """KL similarity alone, for an item that is new since training and has these ratings."""
         levels = self.arrays["levels"]
         counts = np.bincount(_level_of(np.asarray(ratings), levels), minlength=len(levels))
-        return _kl_similarity(self._kl_right @ kl_features(_shares(counts[None]), self.params.smoothing)[0][0])
+        return _kl_similarity(self._kl[1] @ kl_features(_shares(counts[None]), self.params.smoothing)[0][0])
 
     def _cosines(self, column: int) -> Floats:
         (factors,) = cast("list[Ials | Als]", list(self.parts.values()))
@@ -120,6 +118,11 @@ def _levels(rated: Histories) -> Doubles:
 
 def _level_of(ratings: Array, levels: Doubles) -> Array:
     return np.searchsorted((levels[1:] + levels[:-1]) / 2, ratings)
+
+
+def _level_counts(rated: Histories, levels: Doubles) -> Ints:
+    cells = rated.column.astype(np.int64) * len(levels) + _level_of(rated.rating, levels)
+    return np.bincount(cells, minlength=rated.n_columns * len(levels)).reshape(-1, len(levels)).astype(np.int32)
 
 
 def _shares(counts: Array) -> Floats:
@@ -150,89 +153,21 @@ def _kl_similarity(inverse: Floats) -> Floats:
     return np.where(inverse != 0, 1 / np.maximum(inverse, 1), NO_SCORE)
 
 
-def neighbors_by_factors(executor: Executor, unit: Floats, shares: Floats, params: KlAlsParams) -> Outputs:
-    left, right = kl_features(shares, params.smoothing)
-    ranges = balanced_ranges(np.full(len(unit), len(unit)), _PAIRS_PER_SHARD)
-    whole, options = (
-        {"by_factor": np.ascontiguousarray(unit.T), "kl_right": right},
-        {"k": params.neighbors, "weight": params.cosine_weight},
-    )
-    return executor.run(StageRun(_LABEL, factor_pairs, ranges, whole, {"unit": unit, "kl_left": left}, options=options))
+def neighbors_by_factors(
+    executor: Executor, unit: Floats, shares: Floats, params: KlAlsParams, seed: int = 0
+) -> Outputs:
+    if len(unit) > params.exact_limit:
+        return item_pairs.by_cells(executor, _LABEL, unit, _mix(shares, params), seed)
+    return item_pairs.by_factors(executor, _LABEL, unit, _mix(shares, params))
 
 
 def _neighbors_by_ratings(training: Training, shares: Floats, params: KlAlsParams) -> Outputs:
     histories = training.histories
     # An event without a rating stands for a rating as high as its weight.
-    values = np.where(
-        np.isnan(histories.rating), params.interests(histories).value * histories.scale.high, histories.rating
-    )
-    users = Matrix.of(histories, values.astype(np.float32))
-    items = users.transposed()
-    lengths = np.sqrt(np.bincount(users.column, users.value**2, users.n_columns)).astype(np.float32)
-    left, right = kl_features(shares, params.smoothing)
-    cost = np.bincount(users.column, users.sizes[histories.row], users.n_columns) + users.n_columns
-    whole: Outputs = {"user_indptr": users.indptr, "user_column": users.column, "user_rating": users.value}
-    return training.executor.run(
-        StageRun(
-            _LABEL,
-            rating_pairs,
-            balanced_ranges(cost, _PAIRS_PER_SHARD),
-            whole | {"lengths": lengths, "kl_right": right},
-            {"kl_left": left},
-            items.indptr,
-            {"rater": items.column, "rating": items.value},
-            {"k": params.neighbors, "weight": params.cosine_weight, "common_only": params.cosine == "common"},
-        )
-    )
+    implied = params.interests(histories).value * np.float32(histories.scale.high)
+    users = Matrix.of(histories, np.where(np.isnan(histories.rating), implied, histories.rating))
+    return item_pairs.by_ratings(training.executor, _LABEL, users, _mix(shares, params), params.cosine == "common")
 
 
-@stage
-def factor_pairs(*, start: int, stop: int, unit: Floats, by_factor: Floats, **mix: Any) -> Outputs:
-    room = aligned_rows(_rows_per_block(by_factor.shape[1]), by_factor.shape[1])
-
-    def cosines(block: slice) -> Floats:
-        return np.matmul(unit[block], by_factor, out=room[: block.stop - block.start])
-
-    return _best_mixed(cosines, start, **mix)
-
-
-@stage
-def rating_pairs(
-    *,
-    start: int,
-    stop: int,
-    indptr: Longs,
-    rater: Ints,
-    rating: Floats,
-    user_indptr: Longs,
-    user_column: Ints,
-    user_rating: Floats,
-    lengths: Floats,
-    common_only: bool,
-    **mix: Any,
-) -> Outputs:
-    users = (user_indptr, user_column, user_rating)
-
-    def cosines(block: slice) -> Floats:
-        return rating_cosines(indptr[block.start : block.stop + 1], rater, rating, *users, lengths, common_only)
-
-    return _best_mixed(cosines, start, **mix)
-
-
-def _rows_per_block(n_columns: int) -> int:
-    """BLAS copies the other matrix for each block, which many rows must repay."""
-    return int(np.clip(_BLOCK_PAIRS // max(n_columns, 1), *_BLOCK_ROWS))
-
-
-def _best_mixed(
-    cosines: Callable[[slice], Floats], start: int, kl_left: Floats, kl_right: Floats, k: int, weight: float
-) -> Outputs:
-    """The top k of (12) for a shard's items."""
-    n = len(kl_right)
-    step, shape = _rows_per_block(n), (len(kl_left), min(k, n))
-    neighbor, similarity = np.empty(shape, np.int32), np.empty(shape, np.float32)
-    for low in range(0, len(kl_left), step):
-        block = slice(low, min(low + step, len(kl_left)))
-        best = neighbor[block], similarity[block]
-        best_mixed(cosines(block), start + low, kl_left[block], kl_right, weight, *best, width_of(kl_right.shape[1]))
-    return {"neighbor": neighbor, "similarity": similarity}
+def _mix(shares: Floats, params: KlAlsParams) -> item_pairs.Mix:
+    return item_pairs.Mix(*kl_features(shares, params.smoothing), params.neighbors, params.cosine_weight)

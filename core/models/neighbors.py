@@ -15,10 +15,8 @@ def by_column(n_columns: int) -> Popularity:
     return Popularity(np.zeros(n_columns, np.float32))
 
 
-def strongest(scores: Floats, k: int, own: Ints | None = None) -> tuple[Ints, Floats]:
-    """The k highest positive scores of each row, but for its own column; -1 fills the rest. Overwrites `scores`."""
-    if own is not None:
-        scores[np.arange(len(scores)), own] = 0
+def strongest(scores: Floats, k: int) -> tuple[Ints, Floats]:
+    """The k highest positive scores of each row; -1 fills the rest. Overwrites `scores`."""
     best = top(scores, k, by_column(scores.shape[1]))
     shape = (len(scores), min(k, scores.shape[1]))
     column, score = best.column.reshape(shape), best.score.reshape(shape)

@@ -14,7 +14,6 @@ from likewise.core.kernels.ridge import transitions
 from likewise.core.kernels.weights import fading, recency
 from likewise.core.models.base import Fitted
 from likewise.core.models.item_to_item import ItemToItem, ItemToItemParams, ridge_inverse
-from likewise.core.models.weighting import WeightedParams
 from likewise.core.training.training import Training
 
 _MANY_TIES, _ORDERS, _MAX_ENTRIES = 0.05, 4, 4_000_000
@@ -52,7 +51,10 @@ class Sequence(ItemToItem[SequenceParams]):
         return solved
 
     def score(self, histories: Histories) -> Floats:
-        return self.score_weights(recent_interests(histories, self.params, self.params.span, self.params.pause))
+        # Dislikes take no place in the order, so that one neither promotes nor displaces anything.
+        kept, params = histories.where(~histories.disliked), self.params
+        rows, left = params.interests(kept), recency(kept.indptr, kept.time, params.span, params.pause)
+        return self.score_weights(rows._replace(value=rows.value * left))
 
 
 def _sequences(training: Training, params: SequenceParams) -> tuple[Matrix, Floats]:
@@ -76,10 +78,3 @@ def _sequences(training: Training, params: SequenceParams) -> tuple[Matrix, Floa
 def time_order(histories: Histories, seed: int) -> Longs:
     """The entries' positions, row by row. A hash, and never the item's number, orders events of equal time."""
     return in_time_order(histories.indptr, histories.time, pair_hashes(histories.row, histories.column, seed))
-
-
-def recent_interests(histories: Histories, params: WeightedParams, span: float, pause: float = 0.0) -> Matrix:
-    """Dislikes take no place in the order, so that one neither promotes nor displaces anything."""
-    kept = histories.where(~histories.disliked)
-    interests = params.interests(kept)
-    return interests._replace(value=interests.value * recency(kept.indptr, kept.time, span, pause))

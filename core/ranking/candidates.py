@@ -58,7 +58,7 @@ class Candidates:
     lead: Sorted = field(default_factory=Sorted)
     """Items that come before any column."""
     scores: Floats | None = None
-    """Of every column. The cache keeps only `best`."""
+    """Of every column. The cache, and a model with an index, have only `best`."""
     popularity: Popularity | None = None
     best: Sorted = field(default_factory=Sorted)
 

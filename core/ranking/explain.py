@@ -146,21 +146,20 @@ def _reasons(ranker: Ranker, lineup: Lineup, key: int) -> list[Reason]:
         gains, of_event = np.bincount(of_term, terms, len(numbers)) / (np.abs(weights).sum() or 1), history.item
     else:
         # A group that was made after the training is ranked by the best of its columns.
-        assert lineup.found.scores is not None
+        model, row = ranker.model(question.model), scoring.as_row(history, question.member, new)
+        scores = model.score(row)[0]
         columns = new.places.column[ranker.catalogue.variants(ranker.catalogue.ids[key])]
-        column = int(columns[np.argmax(lineup.found.scores[columns])])
-        row = scoring.as_row(history, question.member, new)
-        numbers, gains = _without_each(ranker.model(question.model), row, column)
+        column = int(columns[np.argmax(scores[columns])])
+        numbers, gains = _without_each(model, row, scores, column)
         of_event = new.places.column[history.item]
     best = [at for at in np.argsort(-gains, kind="stable")[:MAX_REASONS] if gains[at] > 0]
     return [_reason(ranker, history.take(of_event == numbers[at]), float(gains[at])) for at in best]
 
 
-def _without_each(model: Model[Any], row: Histories, column: int) -> tuple[Ints, Doubles]:
-    """Some of the row's columns, and how far the score of `column` falls without each."""
+def _without_each(model: Model[Any], row: Histories, full: Floats, column: int) -> tuple[Ints, Doubles]:
+    """Some of the row's columns, and how far its `full` score of `column` falls without each."""
     most = np.clip(_SCORE_BUDGET // row.n_columns, _MIN_TRIALS, _MAX_TRIALS)
     trials = np.argsort(-row.time, kind="stable")[:most]
-    full = model.score(row)[0]
     # Without any evidence the item would be no better off than the worst that has some.
     floor = full[full > NO_SCORE].min(initial=0)
     scores: list[Floats] = [full[:0]]

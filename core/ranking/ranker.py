@@ -208,7 +208,7 @@ class Ranker:
         if len(question.own):
             sieve.block(_known(question.own, view))
         personal = self.models is not None and scoring.is_personal(found, self.models)
-        lineup = Lineup(found, sieve, new, personal, lambda: self._scored(question, found.lead, new))
+        lineup = Lineup(found, sieve, new, personal, lambda: self._scored(question, found.lead, new, whole=True))
         return Shaper(
             lineup,
             options,
@@ -231,7 +231,9 @@ class Ranker:
     def _name(self, model: str | None) -> str:
         return self.models.model(model).name if self.models else FALLBACK
 
-    def _scored(self, question: Question, lead: Sorted | None = None, new: Newcomers | None = None) -> Candidates:
+    def _scored(
+        self, question: Question, lead: Sorted | None = None, new: Newcomers | None = None, whole: bool = False
+    ) -> Candidates:
         new = new or self.newcomers(self.catalogue.view)
         history = _within(question.history, new.places.size)
         if history is not question.history:
@@ -242,7 +244,7 @@ class Ranker:
             return scoring.of_trend(question, new)
         if question.kind in ("together", "window") or self.models is None:
             return scoring.of_lead(question, lead or Sorted(), new)
-        return scoring.of_history(question, self.models.model(question.model), new)
+        return scoring.of_history(question, self.models.model(question.model), new, whole)
 
 
 def _within(log: EventLog, size: int) -> EventLog:

@@ -13,9 +13,10 @@ from likewise.core.errors import ConflictError
 from likewise.core.models.base import NO_SCORE, Model
 from likewise.core.models.registry import FALLBACK
 from likewise.core.models.trending import Trending
-from likewise.core.ranking.candidates import NO_EVENTS, NO_KEYS, Candidates, Question, Sorted
+from likewise.core.ranking.candidates import DEPTH, NO_EVENTS, NO_KEYS, Candidates, Question, Sorted
 from likewise.core.ranking.columns import Places
 from likewise.core.ranking.newcomers import Newcomers
+from likewise.core.ranking.top import Popularity, top
 from likewise.core.training.model_set import ModelSet
 
 if TYPE_CHECKING:
@@ -35,7 +36,8 @@ def as_row(standing: EventLog, member: int, new: Newcomers, personal: bool = Tru
     return replace(row, live=live) if live.now else row
 
 
-def of_history(question: Question, model: Model[Any], new: Newcomers) -> Candidates:
+def of_history(question: Question, model: Model[Any], new: Newcomers, whole: bool) -> Candidates:
+    """Unless the `whole` catalogue must be scored, a model may name its best columns alone."""
     row = as_row(question.history, question.member, new, model.personal)
     if model.personal and not len(row.column) and (taste := new.content.taste(question.history)):
         items = _first_items(new)
@@ -45,6 +47,11 @@ def of_history(question: Question, model: Model[Any], new: Newcomers) -> Candida
         return Candidates(question, CONTENT, True, scores=scores, popularity=new.columns.popularity)
     if new.columns.fast_moving and model.personal and not len(row.column):
         return replace(of_trend(question, new, new.pulse.steady), informed=False, basis=_basis(question, new, row))
+    if not whole and len(row.column) and (short := model.shortlist(row)) and short.scores.max() > NO_SCORE:
+        by_votes = Popularity(new.columns.popularity.votes[short.columns])
+        best = top(short.scores, DEPTH + len(question.history), by_votes)
+        found = Sorted(short.columns[best.column[~best.fallback]], best.score[~best.fallback])
+        return Candidates(question, model.name, True, _basis(question, new, row), best=found)
     scores = model.score(row)[0]
     informed = question.kind == "popular" or bool(len(row.column) and scores[scores.argmax()] > NO_SCORE)
     basis = _basis(question, new, row)

@@ -31,6 +31,7 @@ def run_models(models: ModelSet) -> None:
     for name in models.offered:
         model = models.model(name)
         model.score(replace(row, live=Live(1.0, np.ones(models.n_columns, np.float32))))
+        model.shortlist(row)
         # Explanations score several rows at once, for which a model may have other kernels.
         model.score(row.rows(np.zeros(2, np.int64)).where(np.arange(2 * len(row.column)) > 0))
         with suppress(ConflictError):

@@ -5,7 +5,7 @@ both, so each horizon gives every item a chance, and the chances are added by ho
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -67,16 +67,30 @@ class Evidence:
     parts: Mapping[str, Model[Any]]
     arrays: Mapping[str, Array]
     count_scale: float
+    _last_facts: list[tuple[Any, Any]] = field(default_factory=lambda: [(None, None)])
 
     def askers(self, histories: Histories) -> Askers:
         return Askers(histories, self.arrays["time_quantiles"])
 
     def item_facts(self, histories: Histories) -> Floats:
-        facts: Floats = self.arrays["item_facts"]
+        """(facts, columns)"""
         trending = self.parts.get("trending")
         if not isinstance(trending, Trending):
-            return facts
-        return np.concatenate([facts, np.log1p(trending.current(histories) * np.float32(self.count_scale))[None]])
+            return self.arrays["item_facts"]
+        facts: Floats
+        trend, (last_trend, facts) = trending.current(histories), self._last_facts[0]
+        if trend is not last_trend:  # live counts change every few seconds at most
+            facts = np.concatenate([self.arrays["item_facts"], np.log1p(trend * np.float32(self.count_scale))[None]])
+            self._last_facts[0] = trend, facts
+        return facts
+
+    def at_columns(self, histories: Histories, columns: Ints) -> "Evidence":
+        """The facts of these columns alone, numbered by their places."""
+        facts = {
+            "item_facts": self.item_facts(histories)[:, columns],
+            "above_usual": self.arrays["above_usual"][columns],
+        }
+        return Evidence({}, {**self.arrays, **facts}, self.count_scale)
 
     def signals(self, names: list[str], askers: Askers) -> Iterator[Floats | None]:
         return (SIGNALS[name].compute(self.parts[SIGNALS[name].part], askers) for name in names)

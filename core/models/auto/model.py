@@ -1,5 +1,6 @@
 """`auto` as a model: it makes its choice, refits the parts on all events, and serves their blend."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -9,10 +10,13 @@ from pydantic import Field
 from likewise.core.arrays import Floats, Ints
 from likewise.core.data.goal import choose_goal
 from likewise.core.data.histories import Histories
+from likewise.core.models import factor_search
 from likewise.core.models.auto import blend
 from likewise.core.models.auto.choice import Choice, choose
-from likewise.core.models.auto.signals import item_arrays, parts_of, signals_for
-from likewise.core.models.base import NO_SCORE, Fitted, Model, Params
+from likewise.core.models.auto.narrowing import Narrower
+from likewise.core.models.auto.signals import Askers, item_arrays, parts_of, signals_for
+from likewise.core.models.base import NO_SCORE, Fitted, Model, Params, Shortlist
+from likewise.core.models.cells import EXACT_LIMIT
 from likewise.core.training.training import Training
 
 
@@ -44,17 +48,27 @@ class Auto(Model[AutoParams]):
         self._evidence = blend.Evidence(self.parts, self.arrays, self.facts["count_scale"])
         self._weights = np.array(self.choice.weights, np.float32)
         self._returns = np.array(self.choice.returns)
+        self._narrower = Narrower(self._evidence, self.choice.signals)
 
     def score(self, histories: Histories) -> Floats:
-        evidence, askers = self._evidence, self._evidence.askers(histories)
-        logits = evidence.logits(askers, evidence.signals(self.choice.signals, askers), self._weights)
-        chances = blend.chances(logits, histories)
+        askers = self._evidence.askers(histories)
+        return self._blended(self._evidence, askers, self._evidence.signals(self.choice.signals, askers))
+
+    def shortlist(self, history: Histories) -> Shortlist | None:
+        factors = self.parts.get("ials")
+        if not (factor_search.can_search(factors.arrays) if factors else history.n_columns > EXACT_LIMIT):
+            return None
+        columns, narrow, evidence, signals = self._narrower.narrowed(history)
+        return Shortlist(columns, self._blended(evidence, evidence.askers(narrow), iter(signals)))
+
+    def _blended(self, evidence: blend.Evidence, askers: Askers, signals: Iterator[Floats | None]) -> Floats:
+        chances = blend.chances(evidence.logits(askers, signals, self._weights), askers.all)
         if len(self._weights) == 1:
             scores = chances[:, 0]
         else:
             shares = blend.horizon_shares(askers, self.arrays["time_quantiles"], self._returns, self.choice.shortest)
             scores = blend.mixture(chances, shares)
-        scores[histories.sizes == 0] = NO_SCORE
+        scores[askers.all.sizes == 0] = NO_SCORE
         return scores
 
     def predict(self, histories: Histories, rows: Ints, columns: Ints) -> Floats:

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from likewise.core.arrays import Doubles, Floats
+from likewise.core.arrays import Doubles, Floats, Ints
 from likewise.core.data.goal import hits
 from likewise.core.data.histories import Histories
+from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.blend import describe, normalize
 from likewise.core.kernels.sparse import counts_of
-from likewise.core.models.sequence import recent_interests
+from likewise.core.kernels.weights import recency
 from likewise.core.models.trending import trained_trend
 from likewise.core.training.training import Training
 
@@ -30,14 +30,20 @@ class Askers:
         self.all = histories
         self.interests = histories.where(~histories.disliked)
         self.gates, self.last_time, self.age = describe(self.interests.indptr, self.interests.time, time_quantiles)
+        self._recency: dict[float, Floats] = {}
 
-    @cached_property
+    @property
     def has_dislikes(self) -> bool:
         return self.interests is not self.all
 
+    def recency(self, span: float) -> Floats:
+        if span not in self._recency:
+            self._recency[span] = recency(self.interests.indptr, self.interests.time, span, 0.0)
+        return self._recency[span]
+
 
 def _relative(scores: Floats, histories: Histories) -> Floats:
-    normalize(scores, histories.indptr, histories.column)
+    normalize(scores, histories.indptr, histories.column, 0.0)
     return scores
 
 
@@ -45,18 +51,23 @@ def _own_score(part: Any, askers: Askers) -> Floats:
     return _relative(part.score(askers.interests), askers.interests)
 
 
-def _recent(span: float) -> Callable[[Any, Askers], Floats]:
-    def signal(part: Any, askers: Askers) -> Floats:
-        return _relative(part.score_weights(recent_interests(askers.interests, part.params, span)), askers.interests)
+@dataclass(frozen=True)
+class Weighed:
+    """A part's scores for the whole history or, with a span, for one that fades."""
 
-    return signal
+    span: float | None = None
+
+    def rows(self, part: Any, askers: Askers) -> Matrix:
+        interests: Matrix = part.params.interests(askers.interests)
+        return interests._replace(value=interests.value * askers.recency(self.span)) if self.span else interests
+
+    def __call__(self, part: Any, askers: Askers) -> Floats:
+        return _relative(part.score_weights(self.rows(part, askers)), askers.interests)
 
 
-def _predicted_rating(part: Any, askers: Askers) -> Floats:
-    scores: Floats = part.score(askers.interests)
-    scores[askers.interests.rated().sizes == 0] = 0
-    scores -= scores.mean(axis=1, keepdims=True)
-    scores *= 0.1 / part.facts["spread"]
+def predicted_rating(part: Any, askers: Askers, columns: Ints | None = None) -> Floats:
+    scores: Floats = part.above_usual(askers.interests, columns)
+    scores *= 0.1
     return scores
 
 
@@ -82,15 +93,15 @@ class Signal:
 
 SIGNALS = {
     "linear": Signal("linear", _own_score, (0.2, 0.8)),
-    "ials": Signal("ials", _own_score, (0.1, 0.4)),
+    "ials": Signal("ials", Weighed(), (0.1, 0.4)),
     "kl-als": Signal("kl-als", _own_score, (0.0, 0.05)),
     "subspace": Signal("subspace", _own_score, (0.0, 0.2)),
-    "als": Signal("als", _predicted_rating, (0.1, 0.0)),
+    "als": Signal("als", predicted_rating, (0.1, 0.0)),
     "sequence": Signal("sequence", _own_score, (0.1, 0.4), needs_times=True),
-    "last item": Signal("sequence", _recent(1.0), (0.0, 0.2), needs_times=True),
-    "recent taste": Signal("linear", _recent(12.0), (0.0, 0.2), needs_times=True),
-    "recent factors": Signal("ials", _recent(4.0), (0.0, 0.1), needs_times=True),
-    "recent neighbors": Signal("kl-als", _recent(4.0), (0.0, 0.05), needs_times=True),
+    "last item": Signal("sequence", Weighed(1.0), (0.0, 0.2), needs_times=True),
+    "recent taste": Signal("linear", Weighed(12.0), (0.0, 0.2), needs_times=True),
+    "recent factors": Signal("ials", Weighed(4.0), (0.0, 0.1), needs_times=True),
+    "recent neighbors": Signal("kl-als", Weighed(4.0), (0.0, 0.05), needs_times=True),
     "dislikes": Signal("linear", _near_dislikes, (-0.1, 0.0), ((None, -0.05), (None, 0))),
 }
 # Each with its usual weight and its bounds. The last three are zero without times.

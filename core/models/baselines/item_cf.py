@@ -3,18 +3,15 @@
 import numpy as np
 from pydantic import Field
 
-from likewise.core.arrays import Array, Floats, Ints, Longs
+from likewise.core.arrays import Array, Floats, Ints
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
-from likewise.core.kernels.item_pairs import rating_cosines
 from likewise.core.kernels.sparse import neighbor_means, spread
+from likewise.core.models import item_pairs
 from likewise.core.models.base import Fitted, Params
-from likewise.core.models.baselines.base import Baseline, centred, interest, lengths, stars, with_means
-from likewise.core.models.neighbors import as_row, strongest
-from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
+from likewise.core.models.baselines.base import Baseline, centred, interest, stars, with_means
+from likewise.core.models.neighbors import as_row
 from likewise.core.training.training import Training
-
-_PRODUCTS_PER_SHARD, _ITEMS_PER_BLOCK = 5e7, 64
 
 
 class ItemCfParams(Params):
@@ -28,20 +25,11 @@ class ItemCf(Baseline[ItemCfParams]):
     @classmethod
     def fit(cls, training: Training, params: ItemCfParams) -> Fitted:
         histories = training.histories
-        users = Matrix.of(histories, stars(histories))
-        items = users.transposed()
-        cost = np.bincount(users.column, users.sizes[histories.row], users.n_columns) + users.n_columns
-        whole: dict[str, Array] = {"user_indptr": users.indptr, "user_column": users.column, "user_stars": users.value}
-        run = StageRun(
-            "item-cf neighbours",
-            item_cosines,
-            balanced_ranges(cost, _PRODUCTS_PER_SHARD),
-            whole=whole | {"length": lengths(users.column, users.value, users.n_columns)},
-            indptr=items.indptr,
-            by_entry={"user": items.column, "value": items.value},
-            options={"k": params.neighbors},
+        mix = item_pairs.Mix.of_cosine_alone(histories.n_columns, params.neighbors)
+        found = item_pairs.by_ratings(
+            training.executor, "item-cf neighbours", Matrix.of(histories, stars(histories)), mix
         )
-        return with_means(histories, **training.executor.run(run))
+        return with_means(histories, neighbor=found["neighbor"], cosine=found["similarity"])
 
     def support(self, history: Histories) -> Array:
         links = self.arrays["neighbor"], self.arrays["cosine"]
@@ -57,25 +45,3 @@ class ItemCf(Baseline[ItemCfParams]):
 
     def similar(self, column: int) -> Floats:
         return as_row(self.arrays["neighbor"][column], self.arrays["cosine"][column], len(self.arrays["neighbor"]))
-
-
-@stage
-def item_cosines(
-    start: int,
-    stop: int,
-    indptr: Longs,
-    user: Ints,
-    value: Floats,
-    user_indptr: Longs,
-    user_column: Ints,
-    user_stars: Floats,
-    length: Floats,
-    k: int,
-) -> Outputs:
-    blocks = []
-    for own in np.array_split(np.arange(start, stop, dtype=np.int32), (stop - start) // _ITEMS_PER_BLOCK + 1):
-        rows = indptr[own[0] - start : own[-1] - start + 2]
-        cosines = rating_cosines(rows, user, value, user_indptr, user_column, user_stars, length, False)
-        blocks.append(strongest(cosines, k, own))
-    neighbor, cosine = map(np.concatenate, zip(*blocks, strict=True))
-    return {"neighbor": neighbor, "cosine": cosine}

@@ -17,11 +17,13 @@ READS_PER_ENTRY = 500
 def serving_index(members: Rows, n_columns: int, max_raters: int, seed: int) -> Index:
     """Of an item with too many raters, a sample: the same users for every item, so that their overlaps are whole."""
     counts, sizes = list_lengths(*members[:3], n_columns)
-    return _index(members, np.minimum(counts, max_raters), sizes, np.random.default_rng(seed).permutation(sizes.shape[1]))
+    return _index(
+        members, np.minimum(counts, max_raters), sizes, np.random.default_rng(seed).permutation(sizes.shape[1])
+    )
 
 
 def edges(executor: Executor, members: Rows, n_columns: int, ties: int) -> Ints:
-    """(users, classes, ties): each user's first level. Long lists keep the users who have most, as they overlap most."""
+    """(users, classes, ties): each user's first level. A long list keeps its busiest users, who overlap most."""
     counts, sizes = list_lengths(*members[:3], n_columns)
     index = _index(members, np.minimum(counts, _cap(counts)), sizes, np.argsort(-sizes.sum(axis=0), kind="stable"))
     run = StageRun(

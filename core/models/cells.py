@@ -1,0 +1,73 @@
+"""An inverted file over item factors: faiss sorts the items into cells by their direction.
+
+The cells are plain arrays, so processes can map one copy, and what is in a cell is scored exactly. How many cells to
+search is measured in each training, on a sample for which the exact answer is known.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from likewise.core.arrays import Array, Floats, Ints, Longs, entries_of_rows, row_of_entries
+from likewise.core.kernels.events import group_by
+from likewise.core.training.executor import Executor
+
+ExactLimit = Annotated[int, Field(ge=100, description="Past so many items, an index finds the candidates.")]
+EXACT_LIMIT = 100_000
+"""From this size on, cells and their making take under half the time of an exact search."""
+SAMPLE = 300
+_FOUND = 0.98
+"""The share of the sample's exact answers that a search must reach. It is above the 95% that is promised of all."""
+_ROUNDS, _POINTS_PER_CELL, _ROWS_PER_BLOCK = 8, 64, 16_384
+
+
+class Cells(NamedTuple):
+    centres: Floats
+    indptr: Longs
+    members: Ints
+
+    @classmethod
+    def of(cls, unit: Floats, seed: int, executor: Executor) -> "Cells":
+        import faiss
+
+        def nearest(start: int) -> Array:
+            faiss.omp_set_num_threads(1)
+            found: Array = means.index.search(unit[start : start + _ROWS_PER_BLOCK], 1)[1][:, 0]
+            return found
+
+        faiss.omp_set_num_threads(1)  # its sums depend on its number of threads
+        size, points = (
+            int(len(unit) ** 0.5),
+            {"min_points_per_centroid": 1, "max_points_per_centroid": _POINTS_PER_CELL},
+        )
+        means = faiss.Kmeans(unit.shape[1], size, niter=_ROUNDS, spherical=True, seed=seed, **points)
+        means.train(unit)
+        cell = np.concatenate(executor.each(nearest, range(0, len(unit), _ROWS_PER_BLOCK))).astype(np.int32)
+        indptr, members = group_by(cell, size, np.arange(len(unit)))
+        return cls(np.asarray(means.centroids), indptr, members.astype(np.int32))
+
+    def of_items(self) -> Ints:
+        cell = np.empty_like(self.members)
+        cell[self.members] = row_of_entries(self.indptr)
+        return cell
+
+    def nearest(self, vectors: Floats) -> Longs:
+        """For each vector, all cells in order."""
+        return np.argsort(-(vectors @ self.centres.T), kind="stable")
+
+    def items_before(self, nearest: Longs) -> Longs:
+        """For each row of `nearest` and each cell, how many items a search passes before it gets there."""
+        sizes, before = np.diff(self.indptr)[nearest], np.empty_like(nearest)
+        np.put_along_axis(before, nearest, sizes.cumsum(axis=1) - sizes, axis=1)
+        return before
+
+    def first_items(self, nearest: Longs, reach: int) -> Ints:
+        """Those of the cells that a search in this order gets to with at most `reach` items behind it."""
+        passed = (self.indptr[nearest + 1] - self.indptr[nearest]).cumsum()
+        return self.members[entries_of_rows(self.indptr, nearest[: passed.searchsorted(reach, "right") + 1])[1]]
+
+
+def enough_reach(needed: Array) -> int:
+    """From the reach that each exact answer of the sample needed."""
+    return int(np.quantile(needed, _FOUND, method="higher")) if needed.size else 0

@@ -183,24 +183,6 @@ def blocked_columns(shelf: Shelf, marks: Array, indptr: Longs, items: Ints, colu
 
 
 @kernel
-def with_explorers(shelf: Shelf, items: Ints, size: int, slots: Longs) -> Longs:
-    """`size` places in `items`, each product once: the first `size` in turn, but at the slots those after them."""
-    taken = np.zeros(shelf.size, np.bool_)
-    places = np.empty(size, np.int64)
-    usual, explorer, slot = 0, size, 0
-    for place in range(size):
-        while explorer < len(items) and taken[shelf.product[items[explorer]]]:
-            explorer += 1
-        while taken[shelf.product[items[usual]]]:
-            usual += 1
-        is_slot = slot < len(slots) and slots[slot] == place
-        slot += is_slot
-        places[place] = explorer if is_slot and explorer < len(items) else usual
-        taken[shelf.product[items[places[place]]]] = True
-    return places
-
-
-@kernel
 def within_caps(rows: Rows, items: Ints, fields: Ints, caps: Ints, n: int) -> Longs:
     """The places of the first n items that keep every value of the capped fields within its cap."""
     start, pool, term_field, _, _ = rows

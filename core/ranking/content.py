@@ -6,6 +6,7 @@ import numpy as np
 
 from likewise.core.arrays import Floats, Ints
 from likewise.core.data.catalogue import View
+from likewise.core.data.event_types import RATING
 from likewise.core.data.events import EventLog
 from likewise.core.data.features import CATEGORIES
 from likewise.core.data.histories import Histories
@@ -16,8 +17,7 @@ USUAL_TRUST = 0.7
 """How much likelier a user is to want an item, for each standard deviation of likeness to their history."""
 # Categories are meant to say what an item is. A date or a word that two items share is often chance.
 _OTHER_TERM_WEIGHT = 0.5
-_TASTE_EVENTS, _DISLIKE = 200, -0.25
-_REFERENCE_ITEMS, _MAX_LIFT, _MIN_SPREAD = 64, 20, 0.01
+_REFERENCE_ITEMS = 64
 _APPEAL_ITEMS, _APPEAL_SHRINKAGE = 20_000, 10.0
 _TRUST_USERS, _TRUST_PRIOR_USERS, _MIN_TRUST = 300, 10, 0.02
 
@@ -60,13 +60,7 @@ class Content:
         """How many times likelier than others this user is to want each item."""
         if taste is None:
             return np.ones(len(items), np.float32)
-        usual = self.likeness(taste, self._reference)
-        mean = usual.sum() / len(usual)
-        spread = np.sqrt(np.square(usual - mean).sum() / len(usual)) + _MIN_SPREAD
-        gain = (self.likeness(taste, items) - mean) * np.float32(trust / spread)
-        # Linear above the usual and exponential below, so that it stays positive and keeps the order.
-        lift: Floats = np.minimum(np.exp(np.minimum(gain, 0)) + np.maximum(gain, 0), _MAX_LIFT)
-        return lift
+        return kernels.lift(self.rows, self._weight, *taste, self._reference, trust, items)
 
     def appeal(self, columns: Columns, size: int, items: Ints) -> Floats:
         """The popularity that each item can expect, from that of the trained items like it."""
@@ -82,25 +76,22 @@ class Content:
         liked = recent.where(recent.liked)
         users = _spread_over(np.flatnonzero(liked.sizes > 1).astype(np.int32), _TRUST_USERS if self.exists else 0)
         spans = [slice(liked.indptr[user], liked.indptr[user + 1]) for user in users]
-        orders = [liked.column[span][np.argsort(liked.time[span], kind="stable")][-_TASTE_EVENTS:] for span in spans]
+        orders = [
+            liked.column[span][np.argsort(liked.time[span], kind="stable")][-kernels.TASTE_EVENTS :] for span in spans
+        ]
         latest = np.array([order[-1] for order in orders], np.int32)
         scores = [USUAL_TRUST] * _TRUST_PRIOR_USERS
         for at, order in enumerate(orders):
             found = self.likeness(self.profile(order[:-1]), latest)
             others = found[~np.isin(latest, order[:-1])]
-            scores.append((found[at] - others.mean()) / (others.std() + _MIN_SPREAD))
+            scores.append((found[at] - others.mean()) / (others.std() + kernels.MIN_SPREAD))
         return float(np.clip(np.mean(scores), _MIN_TRUST, 1))
 
 
 def interests(history: EventLog) -> tuple[Ints, Floats]:
     """The items of a user's latest standing events, and the interest that each shows. A dislike's is negative."""
-    scale, value = history.scale, history.value
-    rated = np.where(value < scale.disliked_below, _DISLIKE, np.where(value < scale.liked_from, 0.5, 1))
-    weights = np.where(history.is_rating, rated, np.maximum(history.types.weight[history.kind], _DISLIKE))
-    latest = weights.nonzero()[0]
-    if len(latest) > _TASTE_EVENTS:
-        latest = latest[np.argsort(history.time[latest], kind="stable")[-_TASTE_EVENTS:]]
-    return history.item[latest], weights[latest].astype(np.float32)
+    scale, types, events = history.scale, history.types, (history.item, history.kind, history.value, history.time)
+    return kernels.interests(*events, types.weight, types.codes[RATING], scale.disliked_below, scale.liked_from)
 
 
 def _spread_over(values: Ints, most: int) -> Ints:

@@ -8,6 +8,7 @@ import numpy as np
 
 from likewise.core.arrays import Array, Doubles, Floats, Ints
 from likewise.core.kernels.catalogue import blocked_columns, items_of_columns
+from likewise.core.kernels.places import interleaving
 from likewise.core.models.base import NO_SCORE
 from likewise.core.ranking.candidates import NO_KEYS, NO_VALUES, Candidates, Sorted
 from likewise.core.ranking.content import Profile
@@ -34,11 +35,16 @@ class Order(NamedTuple):
     def of(cls, key: Ints, score: Floats, source: int, worth: Doubles, complete: bool) -> "Order":
         return cls(key, score, np.full(len(key), source, np.uint8), worth, complete)
 
+    @classmethod
+    def sorted(cls, key: Ints, score: Floats, source: int, worth: Doubles, by: Array) -> "Order":
+        places = by.argsort(kind="stable")
+        return cls.of(key.take(places), score.take(places), source, worth.take(places), complete=True)
+
     def take(self, places: Array | slice, complete: bool) -> "Order":
         return Order(self.key[places], self.score[places], self.source[places], self.worth[places], complete)
 
     def then(self, other: "Order") -> "Order":
-        key, score, source, worth = (np.concatenate([self[at], other[at]]) for at in range(4))
+        key, score, source, worth = map(np.concatenate, zip(self[:4], other, strict=False))
         return Order(key, score, source, worth, other.complete)
 
 
@@ -91,7 +97,9 @@ class Lineup:
         else:
             trained = self._trained(sieve, depth)
             bars = self._bars(sieve, len(trained.key)) if len(contenders.key) else NO_VALUES
-            before = np.searchsorted(-bars, -contenders.score, side="right")
+            before = (-bars).searchsorted(-contenders.score, "right")
+            if len(before) and before[0] == len(trained.key) and not trained.complete:
+                return trained
         # A model's scores have no scale that a new item's could share, so it takes the score of its place.
         score = np.concatenate([trained.score, trained.score[-1:]])[before] if len(trained.key) else contenders.score
         merged = _interleaved(trained, contenders._replace(score=score), before)
@@ -114,7 +122,7 @@ class Lineup:
         keys, origin, worth = sieve.admit(self.newcomers.keys[places])
         is_similar = self.found.question.kind == "similar"
         value = self._likeness(keys) if is_similar else self.newcomers.heat[places[origin]] * self.lift(keys)
-        return Order.of(keys, value, NEW, worth, True).take(np.argsort(-value, kind="stable"), complete=True)
+        return Order.sorted(keys, value, NEW, worth, -value)
 
     def _likeness(self, items: Ints) -> Floats:
         content = self.newcomers.content
@@ -182,11 +190,5 @@ def _along(sieve: Sieve, items: Sorted, depth: int) -> Order:
 
 def _interleaved(old: Order, new: Order, before: Array) -> Order:
     """Each new product goes before the old one at its place in `before`. The result ends where either runs short."""
-    places = np.concatenate([2 * np.arange(len(old.key)) + 1, 2 * before])
-    order = np.argsort(places, kind="stable")
-    end = len(order)
-    if not old.complete:
-        end = int(np.count_nonzero(places < 2 * len(old.key)))
-    if not new.complete:
-        end = min(end, len(new.key) + int(before[-1]))
-    return old.then(new).take(order[:end], old.complete and new.complete)
+    places = interleaving(len(old.key), before, old.complete, new.complete)
+    return old.then(new).take(places, old.complete and new.complete)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from likewise.core.arrays import Array, Floats, Ints
+from likewise.core.arrays import Array, Doubles, Floats, Ints
 from likewise.core.data.events import EventLog
 from likewise.core.data.histories import Histories, Live
 from likewise.core.models.popular import popularity
@@ -19,7 +19,7 @@ from likewise.core.ranking.columns import FEW_EVENTS, Columns, Places
 from likewise.core.ranking.content import Content
 from likewise.core.ranking.top import Popularity
 
-_CONTENDERS = 500
+_CONTENDERS, _NEW_PREFERENCE = 500, 8
 # On a quiet site one visitor must not put an item on top of every list. There the most popular item counts as if
 # this many users had just liked it; the allowance fades as live users approach the second number.
 _QUIET_HEAT, _BUSY = 10, 100
@@ -82,8 +82,12 @@ class Newcomers:
         return np.delete(np.arange(len(self.keys), dtype=np.int32), self.contenders)
 
     @cached_property
-    def little_known(self) -> Ints:
-        return self.contenders[self.audience[self.contenders] < FEW_EVENTS]
+    def explorable(self) -> tuple[Ints, Doubles, int]:
+        """The little-known products, how much each deserves a place, and how many of the first are new."""
+        new, trained = self.contenders[self.audience[self.contenders] < FEW_EVENTS], self.columns.little_known
+        audience = self.columns.audience[self.columns.of_item[trained]]
+        weight = np.concatenate([_NEW_PREFERENCE / (1 + self.audience[new]), 1 / (1 + audience)])
+        return np.concatenate([self.keys[new], trained]), weight, len(new)
 
     @cached_property
     def by_votes(self) -> Sorted:

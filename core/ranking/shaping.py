@@ -10,13 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from likewise.core.arrays import Array, Doubles, Floats, Ints, Longs
-from likewise.core.kernels.catalogue import capped_values, with_explorers, within_caps
+from likewise.core.kernels.catalogue import capped_values, within_caps
 from likewise.core.kernels.events import pair_hashes
+from likewise.core.kernels.places import explored_places, with_explorers
 from likewise.core.ranking.candidates import NO_KEYS
 from likewise.core.ranking.lineup import EXPLORED, NOTHING, Lineup, Order
 from likewise.core.ranking.options import ListOptions
 
-_EXPLORED_SAMPLE, _NEW_PREFERENCE = 256, 8
+_EXPLORED_SAMPLE = 256
 _DEEP = 200
 _GOLDEN_RATIO = 0.6180339887498949
 _DIVERSE_PLACES, _DIVERSE_CHOICE = 100, 5
@@ -105,9 +106,8 @@ class Shaper:
 
     def _explored(self, order: Order) -> Order:
         """Evenly spaced places, from a seeded start and never the first, go to little-known products."""
-        share, size = self.options.explore, len(order.key)
-        due = (np.arange(1, size + 1) * share + self.seed * _GOLDEN_RATIO % 1).astype(np.int64)
-        slots = (due[1:] > due[:-1]).nonzero()[0] + 1
+        size = len(order.key)
+        slots = explored_places(size, float(self.options.explore), self.seed * _GOLDEN_RATIO % 1)
         if not len(slots):
             return order
         if self._explorers is None:
@@ -117,24 +117,18 @@ class Shaper:
 
     def _little_known(self) -> Order:
         """A seeded draw that prefers what is new, what has fewer events, and what is like the user's items."""
-        new, columns = self.lineup.newcomers, self.lineup.newcomers.columns
-        trained = columns.little_known
-        if len(trained) > _EXPLORED_SAMPLE:
-            trained = trained[(self._lots(np.arange(_EXPLORED_SAMPLE, dtype=np.int32)) * len(trained)).astype(np.int64)]
-        seeds = np.concatenate([new.keys[new.little_known], trained])
+        seeds, weight, n_new = self.lineup.newcomers.explorable
+        if len(seeds) - n_new > _EXPLORED_SAMPLE:
+            drawn = n_new + self._lots(np.arange(_EXPLORED_SAMPLE, dtype=np.int32)) * (len(seeds) - n_new)
+            places = np.concatenate([np.arange(n_new), drawn.astype(np.int64)])
+            seeds, weight = seeds[places], weight[places]
         keys, origin, worth = self.lineup.sieve.admit(seeds)
         if not len(keys):
             return NOTHING
-        weight = np.concatenate(
-            [
-                _NEW_PREFERENCE / (1 + new.audience[new.little_known]),
-                1 / (1 + columns.audience[columns.of_item[trained]]),
-            ]
-        )
         # A race of exponential clocks draws in proportion to the squared weights.
         clock = -np.log1p(-self._lots(keys)) / np.square(weight[origin] * self.lineup.lift(keys))
         scores = np.full(len(keys), np.inf, np.float32)  # each takes the score of the place before it
-        return Order.of(keys, scores, EXPLORED, worth, True).take(np.argsort(clock), complete=True)
+        return Order.sorted(keys, scores, EXPLORED, worth, clock)
 
     def _lots(self, numbers: Ints) -> Doubles:
         return pair_hashes(numbers, numbers, self.seed)

@@ -3,9 +3,9 @@
 import time
 import zlib
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from hashlib import blake2b
+from operator import call
 from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic_core import to_json
@@ -13,12 +13,13 @@ from pydantic_core import to_json
 from likewise.core.errors import ConflictError, UnavailableError
 from likewise.core.models.registry import FALLBACK
 from likewise.core.ranking.candidates import Candidates
+from likewise.core.ranking.options import ListOptions
 from likewise.core.ranking.ranker import Ranked
 from likewise.core.serving.caching import Cache, Latest
 from likewise.core.serving.cursor import Cursor, ExpiredError
 from likewise.core.serving.intake import GuestEvent
 from likewise.core.serving.rankers import Rankers, Served
-from likewise.core.serving.request import ListRequest, PopularRequest
+from likewise.core.serving.request import ListRequest, PopularRequest, UserRequest
 from likewise.core.serving.sources import Moment, Source, Sources
 from likewise.core.serving.turns import Turns
 from likewise.core.storage.database import Database
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from likewise.core.settings import Settings
 
 _REMEMBERED_PAGES, _REMEMBERED_LENGTH = 10_000, 50
+_REMEMBERED_OPTIONS = 256
 
 
 @dataclass(slots=True)
@@ -56,9 +58,10 @@ class Lists:
         self._database, self._settings, self._rankers = database, settings, rankers
         self._sources, self._cache = sources, cache
         # With a database on another host, waiting side by side is worth more.
-        self._turn = Turns().take if database.is_sqlite else nullcontext
+        self._in_turn: Callable[[Callable[[], Page]], Page] = Turns().run if database.is_sqlite else call
         # Ranking cached candidates again would give the same page until the catalogue or the live counts change.
         self._pages: Latest[_Rendered] = Latest(_REMEMBERED_PAGES)
+        self._options: Latest[ListOptions] = Latest(_REMEMBERED_OPTIONS)
 
     def for_user(self, user: str | None, request: ListRequest, events: Sequence[GuestEvent] = ()) -> Page:
         return self._answer("user", user, request, lambda at: self._sources.user(at, request, events), events)
@@ -118,21 +121,24 @@ class Lists:
             return blake2b(f"{secret} {kind} {request.signature} {about}".encode(), digest_size=32).digest()
 
         text = request.cursor or None
-        try:
+
+        def answer() -> Page:
             cursor_of = None if text is None else lambda secret: Cursor.decode(text, subject(secret))
             also = ("trending",) if kind == "popular" else ()
-            with self._turn():
-                at = self.moment(about if kind == "user" else None, request.model, cursor_of, also)
-                (ranked, items), cached = self._ranked(at, request, source_at(at))
+            at = self.moment(about if kind == "user" else None, request.model, cursor_of, also)
+            (ranked, items), cached = self._ranked(at, request, source_at(at))
+            page = Page(items, ranked.model, _name(at.served.id), ranked.fallback, cached=cached, split=at.split)
+            if ranked.more:
+                page.next = at.cursor._replace(shown=at.cursor.shown + ranked.key).encode(subject(at.state.token))
+            return page
+
+        try:
+            return self._in_turn(answer)
         except UnavailableError:
             if text is not None:  # popular items would repeat those of earlier pages
                 raise
             own = [about] if about and kind != "user" else [event["item"] for event in events]
             return self._degraded(request, own)
-        page = Page(items, ranked.model, _name(at.served.id), ranked.fallback, cached=cached, split=at.split)
-        if ranked.more:
-            page.next = at.cursor._replace(shown=at.cursor.shown + ranked.key).encode(subject(at.state.token))
-        return page
 
     def _ranked(self, at: Moment, request: ListRequest, source: Source) -> tuple[_Rendered, bool]:
         cache, slot, ranker = self._cache, source.slot, at.served.ranker
@@ -157,7 +163,11 @@ class Lists:
         return self._render(at, request, found), False
 
     def _render(self, at: Moment, request: ListRequest, found: Candidates) -> _Rendered:
-        options, cursor = request.options(self._settings, at.model, at.is_personal), at.cursor
+        cursor, key = at.cursor, (request.signature, request.n, at.model, at.is_personal)
+        if not (options := self._options.get(key)):
+            options = request.options(self._settings, *key[2:])
+            if not (options.filter or options.candidates or options.boosts or isinstance(request, UserRequest)):
+                self._options.put(key, options)  # only those that are small
         ranked = at.served.ranker.rank(found, options, now=at.now, shown=cursor.shown or None, seed=cursor.seed)
         return _Rendered(ranked, self._items(ranked))
 

@@ -46,7 +46,8 @@ _later_twin = exists().where(
     _published(_later),
 )
 REPLACED = or_(and_(events.c.id != NO_ID, _later_twin), _later_twin.where(_later.c.time == events.c.time))
-LIVE = and_(PUBLISHED, or_(~exists().where(imports.c.state == SETTLING), ~REPLACED))
+_NONE_OPEN = ~exists().where((imports.c.state == LOADING) | (imports.c.state == SETTLING))
+LIVE = or_(_NONE_OPEN, and_(PUBLISHED, or_(~exists().where(imports.c.state == SETTLING), ~REPLACED)))
 """Every reader's condition: not the rows of an unfinished import, nor those that a finished one has yet to remove."""
 
 IN_RANGE = events.c.user_key.between(whole("first"), whole("last"))

@@ -57,8 +57,6 @@ def command(host: str, port: int) -> None:
     parent = os.environ.get(METRICS_FOLDER) or IN_MEMORY
     with tempfile.TemporaryDirectory(prefix="likewise-metrics-", dir=parent) as metrics:
         os.environ[METRICS_FOLDER] = metrics
-        # Requests are the parallel work here; BLAS threads on top of them would only spin.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         signal.signal(signal.SIGURG, lambda *_: None)
         Thread(target=_repeat_stop, args=(server,), daemon=True).start()
         server.serve(target_loader=_load_app, wrap_loader=False)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from importlib import import_module
 from typing import Any
 
@@ -25,7 +26,7 @@ _COMMANDS = {
     "worker": "Run a worker alone.",
 }
 _MODULES = {"import": "importing"}
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 class _LazyGroup(click.Group):
@@ -38,6 +39,8 @@ class _LazyGroup(click.Group):
         # Libraries make a million objects that never die. Looking for garbage among them takes a fifth of a short run.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
+        # Shards and requests are the parallel work. BLAS's own threads would only spin, from the moment it loads.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         command: click.Command = import_module(f"likewise.cli.{_MODULES.get(cmd_name, cmd_name)}").command
         return command
 

@@ -9,13 +9,17 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile serially (numba's own threads do not survive a fork), without the GIL, cached on disk."""
-    options = {"nogil": True, "cache": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    return cast("Callable[P, R]", njit(**options, no_cfunc_wrapper=True)(function))
+    return cast("Callable[P, R]", njit(**_OPTIONS, nogil=True, cache=True)(function))
+
+
+def inner(function: Callable[P, R]) -> Callable[P, R]:
+    """For kernels to call, and never Python: a wrapper for that takes as long to compile as the code."""
+    return cast("Callable[P, R]", njit(**_OPTIONS, no_cpython_wrapper=True)(function))
 
 
 @kernel

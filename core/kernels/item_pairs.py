@@ -3,7 +3,7 @@
 import numpy as np
 
 from likewise.core.arrays import Floats, Ints, Longs
-from likewise.core.kernels.compile import kernel
+from likewise.core.kernels.compile import inner, kernel
 from likewise.core.kernels.top import best_places, columns_reaching, floor_of, key_of, new_lanes, reached_by
 from likewise.core.kernels.vectors import RUN, Width, load, total
 
@@ -42,14 +42,14 @@ def rating_cosines(
     return cosine
 
 
-@kernel
+@inner
 def _mixed(cosine: np.float32, inverse_kl: np.float32, weight: np.float32) -> np.float32:
     """Formula 12. `inverse_kl` is 1 + Dₛ, or 0 where an item has no ratings and λ is 1."""
     mixed = np.float32(weight * cosine + (np.float32(1) - weight) / np.maximum(inverse_kl, np.float32(1)))
     return mixed if inverse_kl != 0 else cosine
 
 
-@kernel
+@inner
 def _least_cosine(bar: float, weight: float) -> float:
     """As simKL ≤ 1, an item with a lower cosine cannot reach the bar, and needs no KL at all."""
     return max((bar - (1 - weight) - _ROUNDING) / weight, -2.0) if weight else -2.0

@@ -3,12 +3,12 @@
 import numpy as np
 
 from likewise.core.arrays import Doubles, Longs
-from likewise.core.kernels.compile import kernel
+from likewise.core.kernels.compile import inner, kernel
 
 _SHORT_RUN = 12
 
 
-@kernel
+@inner
 def sort_by(key: Doubles, order: Longs) -> None:
     """Sort these positions by their keys, in place. Stable: a merge sort."""
     for at in range(1, len(order)):
@@ -35,7 +35,7 @@ def sort_by(key: Doubles, order: Longs) -> None:
         run *= 2
 
 
-@kernel
+@inner
 def ascending(key: Doubles) -> Longs:
     order = np.empty(len(key), np.int64)
     for at in range(len(key)):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likewise.core.arrays import Array, Bools, Ints, Longs
-from likewise.core.kernels.compile import kernel
+from likewise.core.kernels.compile import inner, kernel
 
 Number = Any
 """One of NumPy's scalars."""
@@ -46,7 +46,7 @@ def fill_lists(indptr: Longs, column: Ints, group: Array, by_priority: Longs, st
     return users
 
 
-@kernel
+@inner
 def _insert(best: Ints, merit: Array, size: int, user: Number, value: Number) -> int:
     """Into a short list sorted by falling merit, then rising user. Returns its new size."""
     place = size
@@ -59,7 +59,7 @@ def _insert(best: Ints, merit: Array, size: int, user: Number, value: Number) ->
     return min(size + 1, len(best))
 
 
-@kernel
+@inner
 def first_level(
     columns: Ints, groups: Array, group: int, member: int, index: Index, ties: int, width: int, overlap: Ints, met: Ints
 ) -> Ints:
@@ -114,10 +114,13 @@ def compare_users(indptr: Longs, column: Ints, group: Array, first_user: int, in
     """(users, classes, ties): each user's first level in each class, filled with -1."""
     edges = np.full((len(indptr) - 1, CLASSES, ties), -1, np.int32)
     overlap, met = np.zeros(len(index.present), np.int32), np.empty(len(index.present) + 1, np.int32)
+    width: Number = np.int64(0)  # for a literal, `first_level` would be compiled again
     for row in range(len(edges)):
         entries = slice(indptr[row], indptr[row + 1])
         for each in range(CLASSES):
-            found = first_level(column[entries], group[entries], each, first_user + row, index, ties, 0, overlap, met)
+            found = first_level(
+                column[entries], group[entries], each, first_user + row, index, ties, width, overlap, met
+            )
             for place in range(len(found)):
                 edges[row, each, place] = found[place]
     return edges

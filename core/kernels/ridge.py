@@ -6,7 +6,7 @@
 import numpy as np
 
 from likewise.core.arrays import Bools, Doubles, Floats, Ints, Longs
-from likewise.core.kernels.compile import kernel
+from likewise.core.kernels.compile import inner, kernel
 from likewise.core.kernels.weights import NEGLIGIBLE
 
 _USERS_PER_TILE, _ROWS_PER_TILE = 4096, 64
@@ -56,7 +56,7 @@ def co_occurrence(indptr: Longs, column: Ints, value: Floats, local: Ints, known
     _add_mirror(gram)
 
 
-@kernel
+@inner
 def _add_mirror(matrix: Floats) -> None:
     """Add to each entry off the diagonal the one opposite."""
     for low in range(0, len(matrix), 16):

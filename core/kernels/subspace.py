@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise.core.arrays import Array, Floats, Ints, Longs
-from likewise.core.kernels.compile import kernel
-from likewise.core.kernels.overlaps import CLASSES, Index, first_level
+from likewise.core.kernels.compile import inner, kernel
+from likewise.core.kernels.overlaps import CLASSES, Index, Number, first_level
 
 INTERESTED, NEUTRAL, UNINTERESTED = range(CLASSES)
 
@@ -45,7 +45,7 @@ class Rules(NamedTuple):
 
 @kernel
 def grow_trees(
-    askers: Rows, row: int, member: int, index: Index, edges: Ints, rules: Rules, marks: Ints, met: Ints
+    askers: Rows, row: int, member: Number, index: Index, edges: Ints, rules: Rules, marks: Ints, met: Ints
 ) -> tuple[Tree, Ints]:
     """The three trees, one after the other, and where each starts. `marks` is zero before and after."""
     entries = slice(askers.indptr[row], askers.indptr[row + 1])
@@ -78,7 +78,7 @@ def grow_trees(
     return Tree(user[:size], level[:size], parent[:size]), starts
 
 
-@kernel
+@inner
 def join_trees(tree: Tree, depth: int, marks: Ints) -> Longs:
     """The nodes that have each user once, at the shallowest level."""
     nodes, size = np.empty(len(tree.user), np.int64), 0
@@ -92,15 +92,21 @@ def join_trees(tree: Tree, depth: int, marks: Ints) -> Longs:
     return nodes[:size]
 
 
-@kernel
-def _mark(rows: Rows, row: int, place_of: Ints, on: bool) -> None:
+@inner
+def _mark(rows: Rows, row: Number, place_of: Ints) -> None:
     for at in range(rows.indptr[row], rows.indptr[row + 1]):
-        place_of[rows.column[at]] = at - rows.indptr[row] + 1 if on else 0
+        place_of[rows.column[at]] = at - rows.indptr[row] + 1
 
 
-@kernel
+@inner
+def _unmark(rows: Rows, row: Number, place_of: Ints) -> None:
+    for at in range(rows.indptr[row], rows.indptr[row + 1]):
+        place_of[rows.column[at]] = 0
+
+
+@inner
 def _compare(
-    mine: Rows, row: int, place_of: Ints, theirs: Rows, other: int, rarity: Floats, rules: Rules, shared: Ints
+    mine: Rows, row: Number, place_of: Ints, theirs: Rows, other: int, rarity: Floats, rules: Rules, shared: Ints
 ) -> tuple[float, float, float]:
     """Weighted Pearson correlation, X (Jaccard) and Y (agreement). `place_of` marks the first user's columns."""
     columns, n_shared = theirs.column[theirs.indptr[other] : theirs.indptr[other + 1]], 0
@@ -133,18 +139,19 @@ def similarities(
     """
     similarity, closeness = np.empty(len(tree.user), np.float32), np.empty(len(tree.user), np.float32)
     sum_xy, sum_y = np.empty(len(tree.user)), np.empty(len(tree.user))
-    _mark(askers, row, place_of, True)
+    _mark(askers, row, place_of)
     for node in range(len(tree.user)):
         if tree.level[node] == 1:
             pearson, x, y = _compare(askers, row, place_of, members, tree.user[node], rarity, rules, shared)
             similarity[node], closeness[node], sum_xy[node], sum_y[node] = pearson, x, x * y, y
-    _mark(askers, row, place_of, False)
+    _unmark(askers, row, place_of)
     for node in range(len(tree.user)):
         if tree.level[node] > 1:
             above = tree.parent[node]
-            _mark(members, tree.user[above], place_of, True)
-            _, x, y = _compare(members, tree.user[above], place_of, members, tree.user[node], rarity, rules, shared)
-            _mark(members, tree.user[above], place_of, False)
+            user = np.int64(tree.user[above])  # of the type of `row`, or what it is given to would be compiled twice
+            _mark(members, user, place_of)
+            _, x, y = _compare(members, user, place_of, members, tree.user[node], rarity, rules, shared)
+            _unmark(members, user, place_of)
             sum_xy[node], sum_y[node], closeness[node] = sum_xy[above] + x * y, sum_y[above] + y, closeness[above] * x
             similarity[node] = sum_xy[node] / sum_y[node] if sum_y[node] > 0 else 0.0
     return similarity, closeness
@@ -172,7 +179,7 @@ def neighbor_sums(
     place_of, shared = np.zeros(n_columns, np.int32), np.empty(n_columns + 1, np.int32)
     for row in range(len(member)):
         out = sums[row]
-        tree, _ = grow_trees(askers, row, member[row], index, edges, rules, marks, met)
+        tree, _ = grow_trees(askers, row, np.int64(member[row]), index, edges, rules, marks, met)
         similarity, closeness = similarities(askers, row, tree, members, rarity, rules, place_of, shared)
         for node in join_trees(tree, rules.depth, marks):
             entries = slice(members.indptr[tree.user[node]], members.indptr[tree.user[node] + 1])

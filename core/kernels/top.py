@@ -7,7 +7,7 @@ then by place, and the keys are ranked by counting, which vectorises where a hea
 import numpy as np
 
 from likewise.core.arrays import Bools, Floats, Ints, Longs
-from likewise.core.kernels.compile import kernel
+from likewise.core.kernels.compile import inner, kernel
 from likewise.core.kernels.vectors import RUN, bit_count, larger, load, lowest_bit, reaching, store, width_of
 
 LAST_PLACE = 2**31 - 1
@@ -16,12 +16,12 @@ _FEW_KEYS = 400
 _LOWEST = float(np.finfo(np.float32).min)
 
 
-@kernel
+@inner
 def new_lanes(n: int) -> Floats:
     return np.empty((1 + n // 32, RUN), np.float32)
 
 
-@kernel
+@inner
 def floor_of(row: Floats, n: int, lanes: Floats) -> float:
     """A finite score that n columns reach if n are finite: the n-th best of the maxima of interleaved lanes."""
     n_runs = len(row) // RUN
@@ -37,7 +37,7 @@ def floor_of(row: Floats, n: int, lanes: Floats) -> float:
     return reached_by(lanes.reshape(-1), n)
 
 
-@kernel
+@inner
 def reached_by(values: Floats, n: int) -> float:
     """Just under the n-th highest finite value, found by halving their range. With fewer, the lowest float.
 
@@ -61,7 +61,7 @@ def reached_by(values: Floats, n: int) -> float:
     return float(low)
 
 
-@kernel
+@inner
 def columns_reaching(row: Floats, bar: float, found: Ints) -> int:
     """Write the columns whose score is at least `bar` to `found`, and return how many there are."""
     size, whole = 0, len(row) // RUN * RUN
@@ -77,14 +77,14 @@ def columns_reaching(row: Floats, bar: float, found: Ints) -> int:
     return size
 
 
-@kernel
+@inner
 def key_of(score: np.float32, place: int) -> int:
     """Higher for a higher score and, of equal scores, for the earlier place."""
     bits = int(np.float32(score).view(np.int32))
     return ((bits if bits >= 0 else -(bits & LAST_PLACE)) << 32) + (LAST_PLACE - place)
 
 
-@kernel
+@inner
 def _sink(heap: Longs, size: int, place: int, key: int) -> None:
     """Put a key at this place of a heap with the lowest on top, or as far below it as it belongs."""
     while 2 * place + 1 < size:
@@ -96,7 +96,7 @@ def _sink(heap: Longs, size: int, place: int, key: int) -> None:
     heap[place] = key
 
 
-@kernel
+@inner
 def _best_by_heap(keys: Longs, places: Ints) -> int:
     n = len(places)
     for at in range(n // 2, -1, -1):
@@ -110,7 +110,7 @@ def _best_by_heap(keys: Longs, places: Ints) -> int:
     return n
 
 
-@kernel
+@inner
 def best_places(room: Longs, size: int, places: Ints) -> int:
     """Fill `places` from the highest of the first `size` keys, in order. Returns how many were filled.
 

@@ -44,7 +44,7 @@ class Order(NamedTuple):
         return Order(self.key[places], self.score[places], self.source[places], self.worth[places], complete)
 
     def then(self, other: "Order") -> "Order":
-        key, score, source, worth = map(np.concatenate, zip(self[:4], other, strict=False))
+        key, score, source, worth = [np.concatenate((self[at], other[at])) for at in range(4)]
         return Order(key, score, source, worth, other.complete)
 
 

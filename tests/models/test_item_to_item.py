@@ -69,6 +69,30 @@ def test_the_sparse_form_finds_what_the_dense_one_does(name, monkeypatch):
     assert np.mean(agreed) > 0.9 * (GENRE - 2)
 
 
+@pytest.mark.parametrize("name", ["linear", "sequence"])
+@pytest.mark.parametrize("busiest", [1, 30])
+def test_the_weights_do_not_depend_on_which_sums_are_shared(name, busiest, monkeypatch):
+    monkeypatch.setattr(item_to_item, "_GROUP", 20)
+    monkeypatch.setattr(item_to_item, "_COMPANIONS", 25)
+    log = genre_log()
+
+    def weights():
+        model = trained(log, name, dense_limit=10, links=45)
+        return np.array([model.similar(item) for item in range(log.n_items)]).clip(0)
+
+    all_shared = weights()
+    monkeypatch.setattr(item_to_item, "_BUSIEST", busiest)
+    np.testing.assert_allclose(weights(), all_shared, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["linear", "sequence"])
+def test_dense_weights_from_shards_are_those_from_one(name, monkeypatch):
+    log = genre_log()
+    whole = trained(log, name).arrays["weight"]
+    monkeypatch.setattr(item_to_item, "_ENTRIES_PER_SHARD", 100)
+    np.testing.assert_allclose(trained(log, name).arrays["weight"], whole, atol=1e-5)
+
+
 def test_an_event_counts_half_after_a_half_life():
     log = log_of([(user, user % 3, "like", (10 - 2 * (user % 3)) * DAY) for user in range(30)])
     np.testing.assert_allclose(trained(log, "trending", half_life=2).score(history_of([], log))[0], [10, 5, 2.5])

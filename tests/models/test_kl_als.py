@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from likewise.core.data.histories import Histories
+from likewise.core.models import item_pairs
 from tests.support.model_data import dense, history_of, log_of, random_log, trained
 
 DELTA, K = 0.1, 6
@@ -50,6 +51,19 @@ def test_neighbors_are_the_top_k_of_formula_12(source, weight):
         np.testing.assert_allclose(model.similarity_parts(i)[1], kl, atol=1e-4)
         if weight:
             np.testing.assert_allclose(model.similarity_parts(i)[0][kept], cosines[kept], atol=1e-3)
+
+
+@pytest.mark.parametrize("weight", [0, 0.7, 1])
+def test_tiles_change_no_neighbor(weight, monkeypatch):
+    log, settings = random_log(0, n_users=60, n_items=700), {"cosine_weight": weight, "neighbors": K}
+    whole = trained(log, "kl-als", **settings)
+    for name, size in {"_TILE_ROWS": 50, "_TILE_COLUMNS": 130, "_COLUMNS_PER_NEIGHBOR": 1}.items():
+        monkeypatch.setattr(item_pairs, name, size)
+    neighbor, similarity = map(trained(log, "kl-als", **settings).arrays.get, ("neighbor", "similarity"))
+    np.testing.assert_allclose(similarity, whole.arrays["similarity"], atol=1e-5)
+    for item, others in enumerate(neighbor):
+        assert len({item, *others}) == K + 1
+        np.testing.assert_allclose(whole.similar(item)[others], similarity[item], atol=1e-4)
 
 
 def test_a_new_item_has_kl_alone():

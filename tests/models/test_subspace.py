@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from likewise.core.data.histories import Histories
+from likewise.core.models.subspace import comparisons
 from tests.support.model_data import DAY, history_of, log_of, random_log, trained, training_of
 
 CLASSES = {"interested": (4, 5), "neutral": (3,), "uninterested": (1, 2)}
@@ -112,6 +113,21 @@ def test_an_erased_user_is_in_no_tree():
     left = users(models.without_users(np.array(erased)))
     assert left
     assert not left & {0, *erased}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_lists_are_cut_no_more_than_the_budget_of_reads_needs(seed):
+    counts = (np.random.default_rng(seed).pareto(0.9, 400) * 10**seed).astype(np.int64)
+    cap, budget = comparisons.longest_list(counts), comparisons.READS_PER_ENTRY * counts.sum()
+    assert counts @ np.minimum(counts, cap) <= budget
+    assert cap == counts.max() or counts @ np.minimum(counts, cap + 1) > budget
+
+
+def test_cut_lists_still_find_the_user_who_has_everything(monkeypatch):
+    monkeypatch.setattr(comparisons, "READS_PER_ENTRY", 3)
+    rows = [(user, item, 5) for user in range(40) for item in range(10) if (user + item) % 3]
+    edges = trained(log_of(rows + [(40, item, 5) for item in range(10)]), "subspace").arrays["edges"]
+    assert (edges[:40, 0] == 40).any(axis=1).all()
 
 
 def test_ties_and_raters_are_capped():

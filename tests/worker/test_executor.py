@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from likewise.core.data.sample_shop import sample_shop
 from likewise.core.files.events import read_events
+from likewise.core.models import item_to_item
 from likewise.core.storage.model_store import ModelStore
 from likewise.core.training.executor import Executor
 from likewise.core.training.plan import Plan
@@ -85,9 +86,13 @@ def wait_in_shard(folder, worker):
     wait_until((folder / f"entered-{worker.process.pid}").exists, "the worker to take a shard")
 
 
-def test_threads_and_workers_give_identical_arrays_even_if_a_worker_is_killed(cluster, tmp_path):
+def test_threads_and_workers_give_identical_arrays_even_if_a_worker_is_killed(cluster, tmp_path, monkeypatch):
     log = read_events(sample_shop(users=150).write(tmp_path)[0]).log.standing()
-    plan = Plan(tuple(MODELS.split(",")))
+    # As for a large catalogue: item-to-item weights in blocks, and neighbours through the index.
+    large = {"linear.dense_limit": 50, "sequence.dense_limit": 50, "exact_limit": 100, "trials": 0}
+    plan = Plan.of(["auto", "linear", "sequence", *MODELS.split(",")], large)
+    monkeypatch.setattr(item_to_item, "_GROUP", 60)
+    assert log.n_items > 100
 
     def trained(executor):
         with executor:

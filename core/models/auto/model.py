@@ -10,18 +10,18 @@ from pydantic import Field
 from likewise.core.arrays import Floats, Ints
 from likewise.core.data.goal import choose_goal
 from likewise.core.data.histories import Histories
-from likewise.core.models import factor_search
 from likewise.core.models.auto import blend
 from likewise.core.models.auto.choice import Choice, choose
 from likewise.core.models.auto.narrowing import Narrower
 from likewise.core.models.auto.signals import Askers, item_arrays, parts_of, signals_for
 from likewise.core.models.base import NO_SCORE, Fitted, Model, Params, Shortlist
-from likewise.core.models.cells import EXACT_LIMIT
+from likewise.core.models.cells import EXACT_LIMIT, ExactLimit
 from likewise.core.training.training import Training
 
 
 class AutoParams(Params):
     trials: int = Field(40, ge=0, le=1000, description="At most this many settings are tried on held-out events.")
+    exact_limit: ExactLimit = EXACT_LIMIT
 
 
 class Auto(Model[AutoParams]):
@@ -55,8 +55,7 @@ class Auto(Model[AutoParams]):
         return self._blended(self._evidence, askers, self._evidence.signals(self.choice.signals, askers))
 
     def shortlist(self, history: Histories) -> Shortlist | None:
-        factors = self.parts.get("ials")
-        if not (factor_search.can_search(factors.arrays) if factors else history.n_columns > EXACT_LIMIT):
+        if history.n_columns <= self.params.exact_limit:
             return None
         columns, narrow, evidence, signals = self._narrower.narrowed(history)
         return Shortlist(columns, self._blended(evidence, evidence.askers(narrow), iter(signals)))

@@ -43,8 +43,11 @@ class Narrower:
         }
         named = [_best(scores) for name, scores in whole.items() if scores is not None and name != "dislikes"]
         for user in users.values():
-            found = distinct(factor_search.candidates(factors.arrays, user[0]))
-            named.append(found[_best(factors.scores_at(user, found))])
+            if factor_search.can_search(factors.arrays):
+                found = distinct(factor_search.candidates(factors.arrays, user[0]))
+                named.append(found[_best(factors.scores_at(user, found))])
+            else:
+                named.append(_best(user @ factors.arrays["items"].T))
         columns = distinct(history.column, self._leaders(evidence.item_facts(history)), *named)
         narrow = replace(history, column=columns.searchsorted(history.column).astype(np.int32), n_columns=len(columns))
         own = narrow.where(~narrow.disliked)

@@ -25,7 +25,9 @@ def serving_index(members: Rows, n_columns: int, max_raters: int, seed: int) -> 
 def edges(executor: Executor, members: Rows, n_columns: int, ties: int) -> Ints:
     """(users, classes, ties): each user's first level. A long list keeps its busiest users, who overlap most."""
     counts, sizes = list_lengths(*members[:3], n_columns)
-    index = _index(members, np.minimum(counts, _cap(counts)), sizes, np.argsort(-sizes.sum(axis=0), kind="stable"))
+    index = _index(
+        members, np.minimum(counts, longest_list(counts)), sizes, np.argsort(-sizes.sum(axis=0), kind="stable")
+    )
     run = StageRun(
         "subspace user comparisons",
         user_comparisons,
@@ -38,7 +40,7 @@ def edges(executor: Executor, members: Rows, n_columns: int, ties: int) -> Ints:
     return executor.run(run)["edges"]
 
 
-def _cap(counts: Longs) -> int:
+def longest_list(counts: Longs) -> int:
     """The longest that lists can be within READS_PER_ENTRY."""
     ascending = np.sort(counts).astype(np.float64)
     entries_from = np.cumsum(ascending[::-1])[::-1]

@@ -19,7 +19,7 @@ from bench.speed.shapes import SHAPES, Shape
 _ROUNDS_AND_PATIENCE = {False: (7, 180), True: (3, 15)}
 
 
-@click.command(epilog=f"Rows: {', '.join(ROWS)}. The last three run only when named.")
+@click.command(epilog=f"Rows: {', '.join(ROWS)}. From celery-auto on, they run only when named.")
 @data_argument
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)), metavar="[ROW]...")
 @click.option("--shape", "shapes", multiple=True, type=click.Choice(SHAPES), help="small is ML-100K, dense ML-1M.")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from bench.speed import commands, latency, library, scale, serving, storing, workers
+from bench.speed import commands, index, latency, library, scale, serving, storing, workers
 from bench.speed.contest import Contest, Setup
 from likewise.core.models.registry import DEFAULT_MODELS
 
@@ -51,4 +51,6 @@ ROWS = {
     "celery-auto": Row(partial(workers.training, DEFAULT_MODELS), ("10m",), by_name_only=True),
     "scale": Row(scale.whole_path, ("25m", "2.5m"), by_name_only=True),
     "stages": Row(scale.stages, ("25m", "2.5m"), by_name_only=True),
+    "item-index": Row(index.item_searches, ("catalogue", "real-sparse"), by_name_only=True),
+    "user-index": Row(index.user_search, ("25m",), by_name_only=True),
 }

@@ -1,11 +1,13 @@
 """The whole path on large data. Where a tenth of the events came earlier in the run, the tables give the growth."""
 
-import json
+import math
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from bench.common import markdown_table
+from bench.speed import sizing
 from bench.speed.contest import Setup, duration
 from bench.speed.latency import percentiles
 from bench.speed.memory import PeakMemory
@@ -21,6 +23,7 @@ _NOT_COMPARED = "100m"
 Costs = dict[str, tuple[float, int]]
 """The seconds and the peak bytes of each step."""
 _earlier: dict[tuple[str, str], Costs] = {}
+_profiles: dict[str, sizing.Profile] = {}
 
 
 def whole_path(setup: Setup) -> Iterator[str]:
@@ -53,9 +56,16 @@ def stages(setup: Setup) -> Iterator[str]:
     with Side("likewise", setup) as side:
         side.call("training", models=DEFAULT_MODELS, warming_up=True)
         trial = side.task("training", lambda _: 0)(models=DEFAULT_MODELS)
-        seconds = json.loads(np.load(side.out)["stages"].item())
+        _profiles[setup.shape.name] = profile = sizing.Profile.read(side.out)
+    seconds = Counter({"tuning": profile.tuning_seconds, "in the trainer": profile.trainer_seconds})
+    for each in profile.rounds:
+        seconds[each.label] += each.seconds
     costs = {label: (spent, 0) for label, spent in seconds.items()} | {"in all": (trial.seconds, trial.peak_bytes)}
     yield f"The default training on {setup.shape}, by stage.\n\n{_table('stages', setup.shape.name, costs)}"
+    if tenth := _profiles.get(_TENTH_OF.get(setup.shape.name, "")):
+        expected = sum(sizing.predicted(tenth, sizing.Link(0, math.inf), setup.threads, growth=10).values())
+        yield f"From the run on a tenth, the sizing model expects {duration(expected)}.\n"
+        yield sizing.estimate(profile, sizing.measured_link(), len(np.load(setup.shape.npz)["held"]))
 
 
 def _table(kind: str, shape: str, costs: Costs) -> str:

@@ -51,7 +51,7 @@ def by_cells(executor: Executor, label: str, unit: Floats, mix: Mix, seed: int) 
     np.fill_diagonal(nearness, np.inf)
     nearest = np.argsort(-nearness, kind="stable")
     sample = np.random.default_rng(seed).choice(len(unit), min(SAMPLE, len(unit)), replace=False)
-    exact = _among(unit[sample], unit, -len(sample), mix._replace(kl_left=mix.kl_left[sample]))["neighbor"]
+    exact = among(unit[sample], unit, -len(sample), mix._replace(kl_left=mix.kl_left[sample]))["neighbor"]
     needed = cells.items_before(nearest)[cell[sample, None], cell[exact]]
     reach = max(enough_reach(needed[(exact >= 0) & (exact != sample[:, None])]), mix.k)
     sizes = np.diff(cells.indptr)
@@ -85,7 +85,7 @@ def by_ratings(executor: Executor, label: str, users: Matrix, mix: Mix, common_o
 
 @stage
 def factor_pairs(*, start: int, stop: int, unit: Floats, **mix: Any) -> Outputs:
-    return _among(unit[start:stop], unit, start, Mix(**mix))
+    return among(unit[start:stop], unit, start, Mix(**mix))
 
 
 @stage
@@ -104,7 +104,7 @@ def cell_pairs(
     cells, mix, parts = Cells(centres, cell_indptr, members), Mix(**given), []
     for order in nearest:
         own, met = cells.first_items(order[:1], 0), cells.first_items(order, reach)
-        found = _among(unit[own], unit[met], 0, mix._replace(kl_left=mix.kl_left[own], kl_right=mix.kl_right[met]))
+        found = among(unit[own], unit[met], 0, mix._replace(kl_left=mix.kl_left[own], kl_right=mix.kl_right[met]))
         parts.append(found | {"neighbor": np.append(met, np.int32(-1))[found["neighbor"]]})
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
@@ -131,7 +131,7 @@ def rating_pairs(
     return _best_mixed(cosines, start, Mix(**mix), _CELLS_OF_RATINGS // len(lengths) + 1, len(lengths))
 
 
-def _among(own: Floats, others: Floats, first: int, mix: Mix) -> Outputs:
+def among(own: Floats, others: Floats, first: int, mix: Mix) -> Outputs:
     """`first` is the place of the first of the own items among the others."""
     tile_columns = max(_TILE_COLUMNS, _COLUMNS_PER_NEIGHBOR * mix.k)
     room = aligned_rows(_TILE_ROWS, min(tile_columns, len(others))).reshape(-1)

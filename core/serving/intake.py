@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired
 
@@ -119,7 +118,7 @@ class Intake:
 
     def __init__(self, database: Database, settings: "Settings", types: EventTypes) -> None:
         self._database, self._settings, self._types = database, settings, types
-        self._waiting: SimpleQueue[tuple[Submission, Future[Receipt]] | None] = SimpleQueue()
+        self._waiting: SimpleQueue[tuple[Submission, SimpleQueue[Receipt | Exception]] | None] = SimpleQueue()
         self._stamping = threading.Lock()
         self._last_stamp = 0
         self._writer = threading.Thread(target=self._write_forever, name="intake", daemon=True)
@@ -131,9 +130,11 @@ class Intake:
             self._last_stamp = stamp = max(time.time_ns() // 1000, self._last_stamp + 1)
         batch, place = (sent, "{}.") if isinstance(sent, list) else ([sent], "")
         events = as_events(batch, self._types, stamp / SECOND, place)
-        receipt: Future[Receipt] = Future()
-        self._waiting.put((Submission(events, stamp / SECOND, idempotency, place), receipt))
-        return receipt.result()
+        reply: SimpleQueue[Receipt | Exception] = SimpleQueue()
+        self._waiting.put((Submission(events, stamp / SECOND, idempotency, place), reply))
+        if isinstance(outcome := reply.get(), Exception):
+            raise outcome
+        return outcome
 
     def close(self) -> None:
         self._waiting.put(None)
@@ -149,24 +150,19 @@ class Intake:
                 group.append(following)
                 size += len(following[0].events)
             try:
-                self._commit(group)
+                outcomes = self._commit([submission for submission, _ in group])
             except Exception as error:
-                for _, receipt in group:
-                    if not receipt.done():
-                        receipt.set_exception(error)
+                outcomes = [error] * len(group)
+            for (_, reply), outcome in zip(group, outcomes, strict=True):
+                reply.put(outcome)
 
-    def _commit(self, group: list[tuple[Submission, Future[Receipt]]]) -> None:
-        scale, valid = current_state(self._database).scale(self._settings), []
-        for submission, receipt in group:
+    def _commit(self, group: list[Submission]) -> list[Receipt | Exception]:
+        scale, refused = current_state(self._database).scale(self._settings), {}
+        for at, submission in enumerate(group):
             try:
                 check_ratings(submission.events, scale, submission.place)
-                valid.append((submission, receipt))
             except InputError as error:
-                receipt.set_exception(error)
+                refused[at] = error
         with self._database.write() as connection:
-            outcomes = record(connection, [submission for submission, _ in valid])
-        for (_, receipt), outcome in zip(valid, outcomes, strict=True):
-            if isinstance(outcome, InputError):
-                receipt.set_exception(outcome)
-            else:
-                receipt.set_result(outcome)
+            stored = iter(record(connection, [each for at, each in enumerate(group) if at not in refused]))
+        return [refused.get(at) or next(stored) for at in range(len(group))]

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -97,6 +97,16 @@ class Database:
                 "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
             )
             yield connection
+
+    @contextmanager
+    def read_together(self, count: int) -> Iterator[list[Connection]]:
+        """Transactions that all see one moment, for as many threads. Writes wait while they begin."""
+        with ExitStack() as stack:
+            readers = [stack.enter_context(self.read()) for _ in range(count)]
+            with self.write() if count > 1 else nullcontext():
+                for reader in readers:  # a transaction's first query fixes what it sees
+                    reader.exec_driver_sql("SELECT count(*) FROM alembic_version").all()
+            yield readers
 
     @contextmanager
     def write(self) -> Iterator[Connection]:

@@ -1,9 +1,12 @@
 """The events that a training learns from, as they stood at one moment."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 import numpy as np
+from joblib import cpu_count
 from sqlalchemy import Connection, bindparam, func, select
 
 from likewise.core.arrays import Array, Bools, Ints, renumbering
@@ -19,7 +22,7 @@ from likewise.core.storage.tables import events, items, users
 if TYPE_CHECKING:
     from likewise.core.settings import Settings
 
-_CHUNK = 500_000
+_CHUNK, _MOST_READERS = 500_000, 16
 _EVENTS = packed(
     select(*ROW_COLUMNS).where(
         IN_RANGE, events.c.type_key != whole("impression"), events.c.time >= bindparam("start", 0.0), LIVE
@@ -56,37 +59,49 @@ def snapshot(
 ) -> Snapshot:
     """`window` keeps only the events of so many seconds before the latest."""
     types = EventTypes(settings.weights)
-    fields: dict[str, list[Array]] = {name: [] for name in ("user", "item", "kind", "value", "time", "is_new", "keys")}
-    with database.read() as connection:
+    count = min(settings.workers or cpu_count(), _MOST_READERS, accepted_events(database) // _CHUNK + 1)
+    with database.read_together(count) as readers, ThreadPoolExecutor(count) as threads:
+        connection, idle = readers[0], SimpleQueue[Connection]()
         state, names = read_state(connection), type_names(connection)
         scale, codes = state.scale(settings), type_codes(names, types)
         product_of_item = _products(connection, state.next_item)
         latest = connection.scalar(select(func.max(users.c.latest))) if window else None
         start = latest - window if latest is not None and window else NO_TIME
         impression = names.index(IMPRESSION) if IMPRESSION in names else -1
-        n_users = 0
-        for span in user_ranges(connection, _CHUNK):
-            rows = unpacked(_EVENTS.run(connection, impression=impression, start=start, **span).fetchone())
+
+        def read(span: dict[str, int]) -> dict[str, Array]:
+            reader = idle.get()
+            try:
+                texts = _EVENTS.run(reader, impression=impression, start=start, **span).fetchone()
+            finally:
+                idle.put(reader)
+            rows = unpacked(texts)
             log = rows.log(rows.user - np.int32(span["first"]), state.next_item, codes, scale, types)
             kept = log.stands() & (log.kind != types.codes[IMPRESSION])
             log = log.take(kept)
             row_of_user = renumbering(log.user, log.n_users)
-            keys = np.flatnonzero(row_of_user >= 0) + span["first"]
-            is_new = rows.arrival[kept] > (state.arrivals if since is None else since)
-            parts: list[Array] = [
-                row_of_user[log.user] + n_users,
-                product_of_item[log.item],
-                log.kind,
-                log.value,
-                log.time,
-            ]
-            for chunks, part in zip(fields.values(), [*parts, is_new, keys], strict=True):
-                chunks.append(part)
-            n_users += len(keys)
+            return {
+                "user": row_of_user[log.user],
+                "item": product_of_item[log.item],
+                "kind": log.kind,
+                "value": log.value,
+                "time": log.time,
+                "is_new": rows.arrival[kept] > (state.arrivals if since is None else since),
+                "keys": np.flatnonzero(row_of_user >= 0) + span["first"],
+            }
+
+        spans = list(user_ranges(connection, _CHUNK))
+        for reader in readers:
+            idle.put(reader)
+        chunks = list(threads.map(read, spans))
+    n_users = 0
+    for chunk in chunks:
+        chunk["user"] += n_users
+        n_users += len(chunk["keys"])
 
     def joined(name: str, dtype: type) -> Array:
         """One field at a time, so that only one is ever in memory twice."""
-        return np.concatenate([np.empty(0, dtype), *fields.pop(name)], dtype=dtype)
+        return np.concatenate([np.empty(0, dtype), *(chunk.pop(name) for chunk in chunks)], dtype=dtype)
 
     product = joined("item", np.int32)
     column = renumbering(product, state.next_item + 1)  # the extra entry maps -1 to -1

@@ -15,7 +15,7 @@ Option = bool | int | float | str
 Range = tuple[int, int]
 
 _FUNCTIONS: dict[str, StageFunction] = {}
-_MIN_SHARDS, _MAX_SHARDS = 4, 256
+_MIN_SHARDS, MAX_SHARDS = 4, 256
 
 
 def stage(function: StageFunction) -> StageFunction:
@@ -40,7 +40,7 @@ def balanced_ranges(cost: Array, cost_per_shard: float) -> list[Range]:
     running = np.cumsum(cost, dtype=np.float64)
     if not len(cost):
         return [(0, 0)]
-    wanted = np.clip(running[-1] / cost_per_shard, _MIN_SHARDS, _MAX_SHARDS)
+    wanted = np.clip(running[-1] / cost_per_shard, _MIN_SHARDS, MAX_SHARDS)
     # A multiple of the least number divides evenly among few workers.
     shards = _MIN_SHARDS * round(wanted / _MIN_SHARDS)
     cuts = np.searchsorted(running, running[-1] * np.arange(1, shards) / shards, side="right")

@@ -66,13 +66,22 @@ def test_factors_without_any_structure_are_searched_more_widely(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["ials", "auto"])
-def test_a_shortlist_has_the_exact_scores_and_nearly_all_of_the_best(events, indexed, name):
+def test_a_shortlist_that_holds_the_contenders_has_exact_scores(events, indexed, name, monkeypatch):
+    monkeypatch.setattr(narrowing, "_EACH", 600)
+    model, histories = indexed.models.model(name), Histories.of(events.log)
+    for user in range(0, len(histories), 100):
+        row = histories.span(user, user + 1)
+        columns, scores = model.shortlist(row)
+        assert len(columns) < row.n_columns
+        np.testing.assert_allclose(scores, model.score(row)[:, columns], rtol=0.01, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["ials", "auto"])
+def test_a_shortlist_has_nearly_all_of_the_best(events, indexed, name):
     model, histories, kept = indexed.models.model(name), Histories.of(events.log), []
     for user in range(0, len(histories), 15):
         row = histories.span(user, user + 1)
-        (columns, scores), exact = model.shortlist(row), model.score(row)[0]
-        assert len(columns) < row.n_columns
-        np.testing.assert_allclose(scores[0], exact[columns], rtol=0.02, atol=1e-5)
+        columns, exact = model.shortlist(row).columns, model.score(row)[0]
         exact[row.column] = -np.inf
         kept += [np.isin(np.argsort(-exact)[:10], columns).mean()] * bool(exact.max() > -np.inf)
     assert np.mean(kept) > 0.95

@@ -101,3 +101,20 @@ def test_no_read_of_a_request_scans_the_events(tmp_path):
                 plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", tuple(parameters))
                 scanning |= {name for *_, step in plan if step.startswith(("SCAN events", "SCAN later"))}
     assert scanning == {"_SAMPLE"}  # which stops at its limit
+
+
+def test_reads_that_begin_together_see_one_moment_whatever_is_written(database_url):
+    with Database.at(parse_url(database_url)) as database, ThreadPoolExecutor(1) as pool:
+
+        def count(times):
+            for _ in range(times):
+                with database.write() as connection:
+                    keys.advance(connection, "accepted")
+
+        counting = pool.submit(count, 100)
+        while not counting.done():
+            with database.read_together(3) as readers:
+                first = read_state(readers[0]).accepted
+                count(1)
+                assert [read_state(reader).accepted for reader in readers] == [first] * 3
+        counting.result()

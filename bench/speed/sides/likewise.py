@@ -1,18 +1,21 @@
 import json
 import zlib
-from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from time import perf_counter
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from bench.speed.sides.serve import CONFIDENCE, LIST_LENGTH, RIDGE
+from likewise.core.arrays import renumbering
 from likewise.core.data.event_types import PLAIN, RATING, EventTypes
 from likewise.core.data.events import NO_TIME, EventLog, Events
 from likewise.core.data.histories import Histories
 from likewise.core.data.ids import IdMap
 from likewise.core.models import ials as implicit_als
+from likewise.core.models.auto.choice import TUNING_LABEL
 from likewise.core.models.kl_als import KlAlsParams, neighbors_by_factors
 from likewise.core.recommender import fit
 from likewise.core.training.executor import Executor
@@ -111,26 +114,49 @@ def one_list(bench, factors):
     return {"users": users, "listed": np.array([[int(entry.item) for entry in each] for each in lists])}
 
 
-class _StageTimer(Executor):
-    """Stages that run side by side each count in full."""
+class _Profiler(Executor):
+    """Notes what `sizing.Profile` holds."""
 
     def __init__(self, threads):
-        super().__init__(threads)
-        self.seconds = defaultdict(float)
+        super().__init__(threads, self)
+        self.rounds, self.tuning = [], []
+        self._sent = WeakValueDictionary()
 
-    def run(self, run):
-        start = perf_counter()
-        outputs = super().run(run)
-        self.seconds[run.label] += perf_counter() - start
-        return outputs
+    def stage_started(self, label, shards):
+        self.shard_finished(label, "")
+
+    def shard_finished(self, label, worker):
+        if label == TUNING_LABEL:
+            self.tuning.append(perf_counter())
+
+    def run_shards(self, run):
+        def timed(rows):
+            start = perf_counter()
+            return self._run_here(run, rows), perf_counter() - start
+
+        new = {name: array for name, (array, _) in run.pieces(*run.ranges[0]).items() if id(array) not in self._sent}
+        self._sent.update((id(array), array) for array in new.values())
+        whole, start = sum(array.nbytes for name, array in new.items() if name in run.whole), perf_counter()
+        outputs, seconds = zip(*self.each(timed, run.ranges), strict=True)
+        sizes = sum(array.nbytes for array in new.values()) - whole, sum(a.nbytes for o in outputs for a in o.values())
+        if len(run.ranges) > 1:  # a single range stays in the trainer
+            self.rounds.append([run.label, perf_counter() - start, seconds, whole, *sizes])
+        return list(outputs)
+
+
+def timed_log(bench, part):
+    log = _log(bench, part, RATING)
+    if bench.time is not None:
+        log.time[:] = bench.time[bench.part(part)]
+    return log.take(np.argsort(log.user, kind="stable"))  # as a snapshot has them
 
 
 def training(bench, models, redis_url=None, store=None, warming_up=False):
-    log = _log(bench, "all", RATING)
-    if bench.time is not None:
-        log.time[:] = bench.time
+    log = timed_log(bench, "all")
     if warming_up:
         log = log.take(log.user < log.n_users * _WARM_UP_EVENTS / len(log))
+        column = renumbering(log.item, log.n_items)
+        log = replace(log, n_users=int(log.user.max()) + 1).in_columns(column, int(column.max()) + 1)
     if redis_url:
         from likewise.core.storage.model_store import ModelStore
         from likewise.worker.executor import CeleryExecutor
@@ -138,11 +164,12 @@ def training(bench, models, redis_url=None, store=None, warming_up=False):
 
         executor = CeleryExecutor(Fleet(redis_url, ModelStore(store)), f"jobs/{perf_counter()}")
     else:
-        executor = _StageTimer(bench.threads)
+        executor = _Profiler(bench.threads)
     with bench.clock(), executor:
-        arrays = train_models(log, Plan(tuple(models)), executor).arrays()
+        arrays = train_models(log, Plan.of(models, {"auto.trials": 0} if warming_up else {}), executor).arrays()
     digests = [zlib.crc32(np.ascontiguousarray(array)) for array in arrays.values()]
-    return {"digests": np.array(digests), "stages": np.array(json.dumps({} if redis_url else executor.seconds))}
+    profile = [] if redis_url else [bench.seconds, np.ptp(executor.tuning or [0.0]), executor.rounds]
+    return {"digests": np.array(digests), "profile": np.array(json.dumps(profile))}
 
 
 def snapshot(bench, home):

@@ -26,9 +26,12 @@ class Bench:
         self.threads = threads
         self.seconds = 0.0
 
+    def part(self, name: str):
+        return {"all": slice(None), "training": ~self.held, "test": self.held}[name]
+
     def triples(self, part: str = "all"):
         """Users, items and ratings of `all`, the `training` part or the `test` part."""
-        keep = {"all": slice(None), "training": ~self.held, "test": self.held}[part]
+        keep = self.part(part)
         return self.user[keep], self.item[keep], self.rating[keep]
 
     def matrix(self, value: float, part: str = "all"):

@@ -16,12 +16,12 @@ from likewise.core.ranking.top import seen_columns, top
 from likewise.core.training.executor import Executor
 from likewise.core.training.training import Training
 
-_LABEL = "auto tuning"
+TUNING_LABEL = "auto tuning"
 _SIMILAR_FROM, _SIMILAR_USERS = ("kl-als", "ials", "linear"), 1000
 _COSTLY = ("subspace", "kl-als")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Choice:
     goal: str
     events: int
@@ -70,37 +70,50 @@ def choose(training: Training, goal: str, budget: int) -> Choice:
         return Choice(goal, len(training.log), available, signals, weights, predictor=predictor)
 
     progress = training.executor.progress
-    progress.stage_started(_LABEL, budget + 1)
+    progress.stage_started(TUNING_LABEL, budget + 1)
     # The sample is small enough for one machine, and hundreds of short stages would spend their time at barriers.
     with Executor(training.executor.threads) as executor:
         trial = Training(validation.train, training.plan, executor)
-        tuner = Tuner(trial, validation, budget, lambda: progress.shard_finished(_LABEL, "trainer"))
+        tuner = Tuner(trial, validation, budget, lambda: progress.shard_finished(TUNING_LABEL, "trainer"))
         tuner.tune()
         signals = [name for name in signals_for(trial) if name in available]
         names = parts_of(signals) + ["trending"] * ("sequence" in signals)
         evidence = blend.Evidence({name: trial.model(name) for name in names}, item_arrays(trial, goal, 1.0), 1.0)
         learned = learn(validation.horizons, evidence, signals, executor, seed)
-        choice = Choice(
-            goal, len(trial.log), available, learned.signals, learned.weights.tolist(), learned.returns.tolist()
-        )
-        choice.tuned, choice.trials, choice.predictor = dict(trial.tuned), tuner.trials, predictor
-        sizes = validation.horizons[0].histories.sizes
-        choice.shortest = int(np.quantile(sizes, 0.01)) // 2
-        choice.scores, choice.added = learned.scores, learned.added
+        errors = _rating_errors(trial, validation) if "als" in signals else {}
         popular = trial.model("popular")
-        for horizon in validation.horizons:
-            choice.popular_scores[horizon.name] = float(validation.gains(popular, horizon, executor).mean())
-        choice.similar_from = max(_SIMILAR_FROM, key=lambda name: _similar_score(trial.model(name), validation))
-        if "als" in signals and len(validation.ratings) >= MIN_RATINGS:
-            errors = {
-                name: float(validation.squared_errors(trial.model(name), trial.histories).mean() ** 0.5)
-                for name in ("als", "subspace")
-            }
-            choice.predictor = min(errors, key=errors.__getitem__)
-            choice.rating_error = errors[choice.predictor]
+        choice = Choice(
+            goal,
+            len(trial.log),
+            available,
+            learned.signals,
+            learned.weights.tolist(),
+            learned.returns.tolist(),
+            shortest=int(np.quantile(validation.horizons[0].histories.sizes, 0.01)) // 2,
+            tuned=dict(trial.tuned),
+            predictor=min(errors, key=errors.__getitem__, default=predictor),
+            similar_from=max(_SIMILAR_FROM, key=lambda name: _similar_score(trial.model(name), validation)),
+            trials=tuner.trials,
+            scores=learned.scores,
+            popular_scores={
+                horizon.name: float(validation.gains(popular, horizon, executor).mean())
+                for horizon in validation.horizons
+            },
+            added=learned.added,
+            rating_error=min(errors.values(), default=None),
+        )
     for _ in range(budget + 1 - tuner.trials):
-        progress.shard_finished(_LABEL, "trainer")
+        progress.shard_finished(TUNING_LABEL, "trainer")
     return choice
+
+
+def _rating_errors(trial: Training, validation: Validation) -> dict[str, float]:
+    """The held-out RMSE of each model that predicts, if there are ratings enough to tell."""
+
+    def error(name: str) -> float:
+        return float(validation.squared_errors(trial.model(name), trial.histories).mean() ** 0.5)
+
+    return {name: error(name) for name in ("als", "subspace") if len(validation.ratings) >= MIN_RATINGS}
 
 
 def _similar_score(model: Model[Any], validation: Validation) -> float:

@@ -1,9 +1,10 @@
-"""Names for the array types that cross module borders."""
+"""Names for the array types that cross module borders, and small helpers for them."""
 
+import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 Bools = NDArray[np.bool_]
@@ -11,6 +12,15 @@ Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
+LINE_BYTES = 64
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+    """An uninitialised array that starts on a cache line, so that no load of a whole register straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.empty(size + LINE_BYTES, np.uint8)
+    skip = -spare.ctypes.data % LINE_BYTES
+    return spare[skip : skip + size].view(dtype).reshape(shape)
 
 
 def offsets(sizes: Array) -> Longs:

@@ -24,7 +24,8 @@ from likewise.core.training.plan import Plan
 from likewise.core.training.training import Training
 
 _HEADER = ("search", "data", "exact", "approximate", "share of the exact answers", "nDCG@10: exact, approximate")
-_USERS, _BLOCK, _TIE = 500, 2048, 1e-5
+_LEAST_USERS, _SCORES = 500, 100_000_000
+_BLOCK, _TIE = 2048, 1e-5
 
 
 class _Case:
@@ -34,7 +35,7 @@ class _Case:
         self.training = Training(log, Plan.of(models, {"ials.exact_limit": 100, "auto.exact_limit": 100}), executor)
         self.training.model(models[0])
         known = np.flatnonzero(self.training.histories.sizes)
-        self.users = known[:: max(len(known) // _USERS, 1)]
+        self.users = known[:: max(len(known) // max(_LEAST_USERS, _SCORES // log.n_items), 1)]
         self.histories = self.training.histories.rows(self.users)
 
     def lists(self, scores_of: Callable[[Histories], tuple[Array, Array]]) -> tuple[Array, float]:
@@ -105,8 +106,8 @@ def _neighbors(case: _Case) -> list[str]:
     """The exact search is made for the items of the sample's histories, and its time is scaled up to all."""
     model, executor = case.training.model("kl-als"), case.executor
     unit, shares, params = model.parts["ials"].unit, model.arrays["shares"], model.params
-    start = perf_counter()
-    found = kl_als.neighbors_by_factors(executor, unit, shares, params.model_copy(update={"exact_limit": 100}))
+    audience, start = np.bincount(case.training.histories.column, minlength=len(unit)), perf_counter()
+    found = item_pairs.by_cells(executor, "", unit, kl_als.mix_of(shares, params), audience, 0)
     seconds, asked = perf_counter() - start, np.unique(case.histories.column)
     order = np.concatenate([asked, np.setdiff1d(np.arange(len(unit)), asked)])
     left, right = kl_als.kl_features(shares[order], params.smoothing)

@@ -75,7 +75,10 @@ class EventLog:
             return np.argsort(self.item, kind="stable")
         item, order, cuts = self.item + 1, np.arange(len(self)), [0, len(self)]
         if len(self) > 2 * _SORTED_AT_ONCE:
-            indptr, order = kernels.group_by(self.user, self.n_users, order)
+            if (self.user[1:] < self.user[:-1]).any():
+                indptr, order = kernels.group_by(self.user, self.n_users, order)
+            else:  # as in a snapshot
+                indptr = self.user.searchsorted(np.arange(self.n_users + 1, dtype=np.int32))
             cuts = indptr[cuts_of(indptr, _SORTED_AT_ONCE)].tolist()
         for start, stop in pairwise(cuts):
             _, by_item = kernels.group_by(item, self.n_items + 1, order[start:stop])

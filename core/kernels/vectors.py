@@ -11,18 +11,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from likewise.core.arrays import Floats
-
 LANES, RUN = 16, 64
 Width = tuple[int, ...]
 _FLAGS = ("reassoc", "contract", "nsz")
-_LINE_BYTES = 64
 
 
 def padded(size: int) -> int:
@@ -31,13 +27,6 @@ def padded(size: int) -> int:
 
 def width_of(size: int) -> Width:
     return (0,) * (size // LANES)
-
-
-def aligned_rows(rows: int, size: int) -> Floats:
-    """An uninitialised matrix that starts on a cache line, so that no load straddles two."""
-    spare = np.empty(rows * size + LANES, np.float32)
-    skip = -spare.ctypes.data % _LINE_BYTES // spare.itemsize
-    return spare[skip : skip + rows * size].reshape(rows, size)
 
 
 class Vector(types.Type):  # type: ignore[misc]

@@ -18,7 +18,7 @@ from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.least_squares import pair_products
 from likewise.core.kernels.sparse import counts_of
-from likewise.core.kernels.vectors import aligned_rows, padded
+from likewise.core.kernels.vectors import padded
 from likewise.core.models import ials
 from likewise.core.models.alternating import (
     AlternatingParams,
@@ -73,9 +73,7 @@ class Als(Model[AlsParams]):
         for _ in range(iterations):
             fall = 0.0
             for own, run in enumerate(half_steps):
-                other = aligned_rows(*factors[1 - own].shape)
-                other[:] = factors[1 - own]
-                solved = run(factors[own], other=other, prior=_prior(params, own))
+                solved = run(factors[own], other=factors[1 - own], prior=_prior(params, own))
                 factors[own] = solved["rows"]
                 fall += solved["fall"].sum()
             if fall <= params.tolerance * len(matrix.value):

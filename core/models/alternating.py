@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from likewise.core.arrays import Floats, Ints, Longs
+from likewise.core.arrays import Floats, Ints, Longs, aligned
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.least_squares import solve_rows
-from likewise.core.kernels.vectors import aligned_rows, padded, width_of
+from likewise.core.kernels.vectors import padded, width_of
 from likewise.core.models.base import NO_SCORE, Params
 from likewise.core.training.executor import Executor
 from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
@@ -87,7 +87,7 @@ def both_sides(executor: Executor, matrix: Matrix, side: Callable[[Matrix], Side
 
 def random_factors(n_rows: int, factors: int, size: int, spread: float, seed: int) -> Floats:
     """Padded with zeros to whole SIMD registers. The padding stays zero."""
-    rows = aligned_rows(n_rows, padded(size))
+    rows = aligned((n_rows, padded(size)))
     rows[:, :factors] = (np.random.default_rng(seed).random((n_rows, factors), np.float32) - 0.5) * 2 * spread
     rows[:, factors:] = 0
     return rows

@@ -44,8 +44,12 @@ class Cells(NamedTuple):
         means = faiss.Kmeans(unit.shape[1], size, niter=_ROUNDS, spherical=True, seed=seed, **points)
         means.train(unit)
         cell = np.concatenate(executor.each(nearest, range(0, len(unit), _ROWS_PER_BLOCK))).astype(np.int32)
-        indptr, members = group_by(cell, size, np.arange(len(unit)))
-        return cls(np.asarray(means.centroids), indptr, members.astype(np.int32))
+        return cls.of_assigned(np.asarray(means.centroids), cell, size)
+
+    @classmethod
+    def of_assigned(cls, centres: Floats, cell: Ints, n_cells: int) -> "Cells":
+        indptr, members = group_by(cell, n_cells, np.arange(len(cell)))
+        return cls(centres, indptr, members.astype(np.int32))
 
     def of_items(self) -> Ints:
         cell = np.empty_like(self.members)

@@ -5,12 +5,11 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field
 
-from likewise.core.arrays import Array, Floats, Ints, distinct
+from likewise.core.arrays import Array, Floats, Ints, aligned, distinct
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.least_squares import implicit_equations, pair_products
 from likewise.core.kernels.sparse import counts_of
-from likewise.core.kernels.vectors import aligned_rows
 from likewise.core.models import factor_search
 from likewise.core.models.alternating import (
     AlternatingParams,
@@ -144,7 +143,7 @@ def _eigenbasis(gram: Array, ridge: float, factors: int) -> tuple[Floats, Floats
 
 
 def _turned(executor: Executor, rows: Floats, basis: Floats) -> Floats:
-    turned = aligned_rows(*rows.shape)
+    turned = aligned(rows.shape)
     blocks = [slice(start, start + _ROWS_PER_BLOCK) for start in range(0, len(rows), _ROWS_PER_BLOCK)]
     executor.each(lambda block: np.matmul(rows[block], basis, out=turned[block]), blocks)
     return turned

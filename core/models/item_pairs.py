@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise.core.arrays import Floats, Ints, Longs, row_of_entries
+from likewise.core.arrays import Floats, Ints, Longs, aligned, row_of_entries
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.item_pairs import best_mixed, better_mixed, rating_cosines
 from likewise.core.kernels.sparse import sums_by
-from likewise.core.kernels.vectors import LANES, aligned_rows, width_of
+from likewise.core.kernels.vectors import LANES, width_of
 from likewise.core.models.cells import SAMPLE, Cells, enough_reach
 from likewise.core.training.executor import Executor
 from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, stage
@@ -17,7 +17,8 @@ from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, st
 _PAIRS_PER_SHARD = 300_000_000
 # A tile stays in the processor's cache. BLAS copies the other matrix for each, which many rows must repay.
 _TILE_ROWS, _TILE_COLUMNS, _COLUMNS_PER_NEIGHBOR = 192, 4096, 40
-_CELLS_OF_RATINGS = 2**22
+_COSINES_OF_RATINGS = 2**22
+_BUSIEST_SHARE = 0.02
 
 
 class Mix(NamedTuple):
@@ -44,23 +45,32 @@ def by_factors(executor: Executor, label: str, unit: Floats, mix: Mix) -> Output
     return executor.run(StageRun(label, factor_pairs, ranges, whole, {"kl_left": mix.kl_left}, options=mix.options))
 
 
-def by_cells(executor: Executor, label: str, unit: Floats, mix: Mix, seed: int) -> Outputs:
-    """As `by_factors`, but the items of a cell meet only those of the cells near it."""
-    cells = Cells.of(unit, seed, executor)
-    nearness, cell = cells.centres @ cells.centres.T, cells.of_items()
+def by_cells(executor: Executor, label: str, unit: Floats, mix: Mix, audience: Longs, seed: int) -> Outputs:
+    """As `by_factors`, but the items of a cell meet only those of the cells near it.
+
+    The busiest items are in most histories and most lists. They get cells of their own, which meet all others.
+    """
+    n, by_direction = len(unit), Cells.of(unit, seed, executor)
+    by_audience, n_usual = np.argsort(-audience, kind="stable"), len(by_direction.centres)
+    busiest, others = np.split(by_audience, [int(_BUSIEST_SHARE * n)])
+    cell, n_cells = by_direction.of_items(), n_usual + len(busiest) // n_usual + 1
+    cell[busiest] = n_usual + np.arange(len(busiest)) // n_usual
+    cells, nearness = Cells.of_assigned(by_direction.centres, cell, n_cells), np.full((n_cells, n_cells), 2.0)
+    nearness[:n_usual, :n_usual] = cells.centres @ cells.centres.T
     np.fill_diagonal(nearness, np.inf)
     nearest = np.argsort(-nearness, kind="stable")
-    sample = np.random.default_rng(seed).choice(len(unit), min(SAMPLE, len(unit)), replace=False)
+
+    sample = np.random.default_rng(seed).choice(others, min(SAMPLE, len(others)), replace=False)
     exact = among(unit[sample], unit, -len(sample), mix._replace(kl_left=mix.kl_left[sample]))["neighbor"]
     needed = cells.items_before(nearest)[cell[sample, None], cell[exact]]
-    reach = max(enough_reach(needed[(exact >= 0) & (exact != sample[:, None])]), mix.k)
-    sizes = np.diff(cells.indptr)
+    reach, sizes = np.full(n_cells, n), np.diff(cells.indptr)
+    reach[:n_usual] = enough_reach(needed[(exact >= 0) & (exact != sample[:, None])])
+    reach = np.maximum(reach, sizes + len(busiest) + mix.k)
+
     whole: Outputs = {"unit": unit, "kl_left": mix.kl_left, "kl_right": mix.kl_right, "cell_indptr": cells.indptr}
     whole |= {"centres": cells.centres, "members": cells.members}
-    ranges = balanced_ranges(sizes * (sizes + reach), _PAIRS_PER_SHARD)
-    found = executor.run(
-        StageRun(label, cell_pairs, ranges, whole, {"nearest": nearest}, options=mix.options | {"reach": reach})
-    )
+    ranges, by_cell = balanced_ranges(sizes * reach, _PAIRS_PER_SHARD), {"nearest": nearest, "reach": reach}
+    found = executor.run(StageRun(label, cell_pairs, ranges, whole, by_cell, options=mix.options))
     return {name: found.pop(name)[np.argsort(cells.members)] for name in list(found)}
 
 
@@ -98,12 +108,12 @@ def cell_pairs(
     cell_indptr: Longs,
     members: Ints,
     nearest: Longs,
-    reach: int,
+    reach: Longs,
     **given: Any,
 ) -> Outputs:
     cells, mix, parts = Cells(centres, cell_indptr, members), Mix(**given), []
-    for order in nearest:
-        own, met = cells.first_items(order[:1], 0), cells.first_items(order, reach)
+    for order, far in zip(nearest, reach.tolist(), strict=True):
+        own, met = cells.first_items(order[:1], 0), cells.first_items(order, far)
         found = among(unit[own], unit[met], 0, mix._replace(kl_left=mix.kl_left[own], kl_right=mix.kl_right[met]))
         parts.append(found | {"neighbor": np.append(met, np.int32(-1))[found["neighbor"]]})
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -128,13 +138,13 @@ def rating_pairs(
         users = user_indptr, user_column, user_rating
         return rating_cosines(indptr[rows.start : rows.stop + 1], rater, rating, *users, lengths, common_only)
 
-    return _best_mixed(cosines, start, Mix(**mix), _CELLS_OF_RATINGS // len(lengths) + 1, len(lengths))
+    return _best_mixed(cosines, start, Mix(**mix), _COSINES_OF_RATINGS // len(lengths) + 1, len(lengths))
 
 
 def among(own: Floats, others: Floats, first: int, mix: Mix) -> Outputs:
     """`first` is the place of the first of the own items among the others."""
     tile_columns = max(_TILE_COLUMNS, _COLUMNS_PER_NEIGHBOR * mix.k)
-    room = aligned_rows(_TILE_ROWS, min(tile_columns, len(others))).reshape(-1)
+    room = aligned((_TILE_ROWS * min(tile_columns, len(others)),))
 
     def cosines(rows: slice, columns: slice) -> Floats:
         left, right = own[rows], others[columns]

@@ -9,12 +9,12 @@ from typing import Literal, cast
 import numpy as np
 from pydantic import Field
 
-from likewise.core.arrays import Array, Doubles, Floats, Ints
+from likewise.core.arrays import Array, Doubles, Floats, Ints, aligned
 from likewise.core.data.histories import Histories
 from likewise.core.data.matrix import Matrix
 from likewise.core.kernels.item_pairs import mix_similarities
-from likewise.core.kernels.sparse import neighbor_means, spread
-from likewise.core.kernels.vectors import aligned_rows, padded
+from likewise.core.kernels.sparse import counts_of, neighbor_means, spread
+from likewise.core.kernels.vectors import padded
 from likewise.core.models import biases, item_pairs
 from likewise.core.models.als import Als
 from likewise.core.models.base import NO_SCORE, Fitted
@@ -22,7 +22,6 @@ from likewise.core.models.cells import EXACT_LIMIT, ExactLimit
 from likewise.core.models.ials import Ials
 from likewise.core.models.neighbors import as_row
 from likewise.core.models.weighting import WeightedModel, WeightedParams
-from likewise.core.training.executor import Executor
 from likewise.core.training.stages import Outputs
 from likewise.core.training.training import Training
 
@@ -53,7 +52,7 @@ class KlAls(WeightedModel[KlAlsParams]):
         source = "ials" if params.cosine == "als" and not len(rated.rating) else params.cosine
         if source in ("ials", "als"):
             unit = cast("Ials | Als", training.model(source)).unit
-            found, parts = neighbors_by_factors(training.executor, unit, shares, params, training.plan.seed), [source]
+            found, parts = _neighbors_by_factors(training, unit, shares, params), [source]
         else:
             found, parts = _neighbors_by_ratings(training, shares, params), []
         expected = biases.item_baselines(rated, rated.rating)
@@ -142,7 +141,7 @@ def kl_features(shares: Floats, smoothing: float) -> tuple[Floats, Floats]:
     ones, has_ratings = np.ones_like(h), shares.any(axis=1, keepdims=True)
     left = np.hstack([1 + h / 2, ones, -p / 2, -logs / 2]) * has_ratings
     right = np.hstack([ones, h / 2, logs, p]) * has_ratings
-    both = aligned_rows(2 * len(p), padded(left.shape[1]))
+    both = aligned((2 * len(p), padded(left.shape[1])))
     both[:] = 0
     both[:, : left.shape[1]] = np.vstack([left, right])
     return both[: len(p)], both[len(p) :]
@@ -153,12 +152,11 @@ def _kl_similarity(inverse: Floats) -> Floats:
     return np.where(inverse != 0, 1 / np.maximum(inverse, 1), NO_SCORE)
 
 
-def neighbors_by_factors(
-    executor: Executor, unit: Floats, shares: Floats, params: KlAlsParams, seed: int = 0
-) -> Outputs:
-    if len(unit) > params.exact_limit:
-        return item_pairs.by_cells(executor, _LABEL, unit, _mix(shares, params), seed)
-    return item_pairs.by_factors(executor, _LABEL, unit, _mix(shares, params))
+def _neighbors_by_factors(training: Training, unit: Floats, shares: Floats, params: KlAlsParams) -> Outputs:
+    if len(unit) <= params.exact_limit:
+        return item_pairs.by_factors(training.executor, _LABEL, unit, mix_of(shares, params))
+    audience, seed = counts_of(training.histories.column, len(unit)), training.plan.seed
+    return item_pairs.by_cells(training.executor, _LABEL, unit, mix_of(shares, params), audience, seed)
 
 
 def _neighbors_by_ratings(training: Training, shares: Floats, params: KlAlsParams) -> Outputs:
@@ -166,8 +164,8 @@ def _neighbors_by_ratings(training: Training, shares: Floats, params: KlAlsParam
     # An event without a rating stands for a rating as high as its weight.
     implied = params.interests(histories).value * np.float32(histories.scale.high)
     users = Matrix.of(histories, np.where(np.isnan(histories.rating), implied, histories.rating))
-    return item_pairs.by_ratings(training.executor, _LABEL, users, _mix(shares, params), params.cosine == "common")
+    return item_pairs.by_ratings(training.executor, _LABEL, users, mix_of(shares, params), params.cosine == "common")
 
 
-def _mix(shares: Floats, params: KlAlsParams) -> item_pairs.Mix:
+def mix_of(shares: Floats, params: KlAlsParams) -> item_pairs.Mix:
     return item_pairs.Mix(*kl_features(shares, params.smoothing), params.neighbors, params.cosine_weight)

@@ -11,10 +11,12 @@ from joblib import cpu_count
 from joblib.parallel import ThreadingBackend
 from threadpoolctl import ThreadpoolController
 
+from likewise.core.arrays import Array, aligned, offsets
 from likewise.core.training.stages import Outputs, Range, StageRun, run_shard
 
 T = TypeVar("T")
 R = TypeVar("R")
+_JOINED_ON_THREADS = 2**22
 
 
 class Progress:
@@ -67,7 +69,7 @@ class Executor:
         parts = self.run_shards(run)
         if len(parts) == 1:
             return parts[0]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return {name: self._joined([part.pop(name) for part in parts]) for name in list(parts[0])}
 
     def summed(self, run: StageRun) -> Outputs:
         """The shards' outputs added up, in their order, where `run` would join them."""
@@ -100,6 +102,14 @@ class Executor:
                 raise error
             results.append(result)
         return results
+
+    def _joined(self, parts: list[Array]) -> Array:
+        starts = offsets(np.array([len(part) for part in parts])).tolist()
+        joined = aligned((starts[-1], *parts[0].shape[1:]), parts[0].dtype)
+        if joined.nbytes < _JOINED_ON_THREADS:
+            return np.concatenate(parts, out=joined)
+        self.each(lambda at: np.copyto(joined[starts[at] : starts[at + 1]], parts[at]), range(len(parts)))
+        return joined
 
     def _run_here(self, run: StageRun, rows: Range) -> Outputs:
         arrays = {name: array[low:high] for name, (array, (low, high)) in run.pieces(*rows).items()}

@@ -60,9 +60,11 @@ def test_factors_without_any_structure_are_searched_more_widely(monkeypatch):
     unit /= np.linalg.norm(unit, axis=1, keepdims=True)
     mix = item_pairs.Mix.of_cosine_alone(len(unit), 20)
     with Executor(2) as executor:
-        found, exact = item_pairs.by_cells(executor, "", unit, mix, 0), item_pairs.by_factors(executor, "", unit, mix)
+        found = item_pairs.by_cells(executor, "", unit, mix, np.arange(len(unit)), 0)
+        exact = item_pairs.by_factors(executor, "", unit, mix)
         assert not factor_search.search_arrays(unit, unit[:100], 0, executor)
     assert np.mean(found["similarity"] >= exact["similarity"][:, -1:] - 1e-5) > 0.95
+    np.testing.assert_allclose(found["similarity"][-60:], exact["similarity"][-60:], atol=1e-5, err_msg="the busiest")
 
 
 @pytest.mark.parametrize("name", ["ials", "auto"])

@@ -14,7 +14,8 @@ def test_pairs_are_sorted_alike_in_parts(seed, monkeypatch):
     monkeypatch.setattr(events, "_SORTED_AT_ONCE", 7**seed)
     log = genre_log(seed)
     log = log.take(np.random.default_rng(seed).integers(len(log), size=len(log)))
-    np.testing.assert_array_equal(log.pair_order(), np.lexsort((log.item, log.user)))
+    for each in (log, log.take(np.argsort(log.user, kind="stable"))):
+        np.testing.assert_array_equal(each.pair_order(), np.lexsort((each.item, each.user)))
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -16,7 +16,8 @@ from likewise.core.data.histories import Histories
 from likewise.core.data.ids import IdMap
 from likewise.core.models import ials as implicit_als
 from likewise.core.models.auto.choice import TUNING_LABEL
-from likewise.core.models.kl_als import KlAlsParams, neighbors_by_factors
+from likewise.core.models.item_pairs import by_factors
+from likewise.core.models.kl_als import KlAlsParams, mix_of
 from likewise.core.recommender import fit
 from likewise.core.training.executor import Executor
 from likewise.core.training.plan import Plan
@@ -88,7 +89,7 @@ def neighbors(bench, inputs, **settings):
     with np.load(inputs) as stored:
         unit, shares = stored["unit"], stored["shares"]
     with Executor(bench.threads) as executor, bench.clock():
-        return {"neighbor": neighbors_by_factors(executor, unit, shares, KlAlsParams(**settings))["neighbor"]}
+        return {"neighbor": by_factors(executor, "", unit, mix_of(shares, KlAlsParams(**settings)))["neighbor"]}
 
 
 @cache

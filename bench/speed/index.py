@@ -18,14 +18,14 @@ from likewise.core.kernels.overlaps import compare_users
 from likewise.core.kernels.subspace import Rows
 from likewise.core.models import item_pairs, kl_als
 from likewise.core.models.base import Model
-from likewise.core.models.subspace.comparisons import serving_index
+from likewise.core.models.subspace.comparisons import edges, serving_index
 from likewise.core.training.executor import Executor
 from likewise.core.training.plan import Plan
 from likewise.core.training.training import Training
 
 _HEADER = ("search", "data", "exact", "approximate", "share of the exact answers", "nDCG@10: exact, approximate")
 _LEAST_USERS, _SCORES = 500, 100_000_000
-_BLOCK, _TIE = 2048, 1e-5
+_BLOCK, _TIE, _TIMED_PART = 2048, 1e-5, 20
 
 
 class _Case:
@@ -71,15 +71,18 @@ def user_search(setup: Setup) -> Iterator[str]:
     """Of the users that the sample's trees go through, how many got a neighbour of truly largest overlap."""
     with Executor(setup.threads) as executor:
         case = _Case(setup, executor, ("subspace",))
-    model, histories = case.training.model("subspace"), case.training.histories
-    members, found = Rows(*map(model.arrays.get, Rows._fields)), model.arrays["edges"]
+        model, histories = case.training.model("subspace"), case.training.histories
+        members, start = Rows(*map(model.arrays.get, Rows._fields)), perf_counter()
+        found = edges(executor, members, histories.n_columns, model.params.ties)
+        capped_seconds = perf_counter() - start
     uncut, exact = serving_index(members, histories.n_columns, len(histories), 0), found.copy()
     trees = (model.neighbors(case.histories.span(at, at + 1)).trees.values() for at in range(len(case.users)))
     passed = np.unique([node.user for some in trees for tree in some for node in tree if node.level == 1])
     start = perf_counter()
+    compare_users(members.indptr[: len(histories) // _TIMED_PART + 1], *members[1:3], 0, uncut, found.shape[2])
+    seconds = (perf_counter() - start) * _TIMED_PART / setup.threads
     for user in passed:
         exact[user] = compare_users(members.indptr[user : user + 2], *members[1:3], user, uncut, found.shape[2])
-    seconds = (perf_counter() - start) / len(passed) * len(histories) / setup.threads
 
     def overlap(user: int, other: int, group: int) -> int:
         spans = (slice(*members.indptr[each : each + 2]) for each in (user, other))
@@ -91,8 +94,13 @@ def user_search(setup: Setup) -> Iterator[str]:
         for group, best in enumerate(exact[user, :, 0])
         if best >= 0
     ]
-    listed = [case.exact_lists(_with(model, edges=edges))[0] for edges in (exact, found)]
-    cells = f"{duration(seconds)}, from a sample", "", f"{np.mean(right):.1%}", case.qualities(*listed)
+    listed = [case.exact_lists(_with(model, edges=each))[0] for each in (exact, found)]
+    cells = (
+        f"{duration(seconds)}, from a sample",
+        duration(capped_seconds),
+        f"{np.mean(right):.1%}",
+        case.qualities(*listed),
+    )
     yield markdown_table(
         _HEADER, [["each user's largest overlaps", f"{setup.shape}, {len(histories):,} users", *cells]]
     )

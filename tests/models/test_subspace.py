@@ -118,13 +118,17 @@ def test_an_erased_user_is_in_no_tree():
 @pytest.mark.parametrize("seed", range(5))
 def test_lists_are_cut_no_more_than_the_budget_of_reads_needs(seed):
     counts = (np.random.default_rng(seed).pareto(0.9, 400) * 10**seed).astype(np.int64)
-    cap, budget = comparisons.longest_list(counts), comparisons.READS_PER_ENTRY * counts.sum()
+    cap, budget = (
+        comparisons.longest_list(counts),
+        max(comparisons.FREE_READS, comparisons.READS_PER_ENTRY * counts.sum()),
+    )
     assert counts @ np.minimum(counts, cap) <= budget
     assert cap == counts.max() or counts @ np.minimum(counts, cap + 1) > budget
 
 
 def test_cut_lists_still_find_the_user_who_has_everything(monkeypatch):
     monkeypatch.setattr(comparisons, "READS_PER_ENTRY", 3)
+    monkeypatch.setattr(comparisons, "FREE_READS", 0)
     rows = [(user, item, 5) for user in range(40) for item in range(10) if (user + item) % 3]
     edges = trained(log_of(rows + [(40, item, 5) for item in range(10)]), "subspace").arrays["edges"]
     assert (edges[:40, 0] == 40).any(axis=1).all()

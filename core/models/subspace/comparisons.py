@@ -10,8 +10,8 @@ from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, st
 
 INDEX_ARRAYS = ("starts", "raters", "sizes", "present")
 _ENTRIES_PER_SHARD = 1_000_000
-READS_PER_ENTRY = 500
-"""The most raters that the comparisons read for an entry, in the mean. So their cost is linear."""
+FREE_READS, READS_PER_ENTRY = 1e9, 250
+"""The comparisons read at most so many raters in all, or for each entry if that is more. So their cost is linear."""
 
 
 def serving_index(members: Rows, n_columns: int, max_raters: int, seed: int) -> Index:
@@ -41,11 +41,11 @@ def edges(executor: Executor, members: Rows, n_columns: int, ties: int) -> Ints:
 
 
 def longest_list(counts: Longs) -> int:
-    """The longest that lists can be within READS_PER_ENTRY."""
+    """The longest that lists can be within the reads that are allowed."""
     ascending = np.sort(counts).astype(np.float64)
     entries_from = np.cumsum(ascending[::-1])[::-1]
     reads_before = np.cumsum(ascending**2) - ascending**2
-    caps = (READS_PER_ENTRY * ascending.sum() - reads_before) / np.maximum(entries_from, 1)
+    caps = (max(FREE_READS, READS_PER_ENTRY * ascending.sum()) - reads_before) / np.maximum(entries_from, 1)
     too_long = np.flatnonzero(ascending > caps)
     return int(caps[too_long[0]] if len(too_long) else counts.max(initial=0))
 

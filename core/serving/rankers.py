@@ -12,6 +12,7 @@ import numpy as np
 from likewise.core.data.events import NO_TIME
 from likewise.core.data.ids import UNKNOWN
 from likewise.core.errors import LikewiseError, NotFoundError, UnavailableError
+from likewise.core.kernels.compile import is_compiling
 from likewise.core.ranking.ranker import Ranker
 from likewise.core.serving.cursor import ExpiredError
 from likewise.core.serving.event_logs import Logs
@@ -23,7 +24,7 @@ from likewise.core.storage.versions import Version, Versions
 
 _WATCHED_EVENTS = 200_000
 _SWITCH_SECONDS, _FIRST_SECONDS, _RETRY_SECONDS = 5, 45, 5
-_IDLE_SECONDS = 120
+_IDLE_SECONDS, _GLANCE_SECONDS = 120, 0.02
 _EXACT_EVENTS, _STALEST_SECONDS = 2_000, 25
 _log = logging.getLogger(__name__)
 
@@ -97,6 +98,7 @@ class Rankers:
         self._loaded: dict[int | None, Served] = {None: self._untrained}
         self._loading: _Loading | None = None
         self._failed_at = 0.0
+        self._is_open = False
         self._starting, self._loading_pinned = threading.Lock(), threading.Lock()
 
     def current(self, state: State) -> Served:
@@ -126,10 +128,10 @@ class Rankers:
             self._watch(served, state)
 
     def keep_up(self) -> None:
-        """Call about once a second, off the path of requests."""
+        """Call about once a second, off the path of requests. The first call comes before any request."""
         state = current_state(self._database)
         served, now = self.current(state), time.monotonic()
-        served.used_at = now
+        served.used_at, self._is_open = now, True
         if served.id == state.active_version:
             self.trouble = None
         elif self._loading and not self._loading.thread.is_alive() and now > self._failed_at + _RETRY_SECONDS:
@@ -147,7 +149,10 @@ class Rankers:
         self._mirror.follow(state)
 
     def _while_loading(self, state: State) -> Served:
-        """A request waits a little, so that the list after a training or a roll-back is from the right version."""
+        """A request waits a little, so that the list after a training or a roll-back is from the right version.
+
+        It never waits for a kernel to compile.
+        """
         assert state.active_version is not None
         with self._starting:
             loading = self._loading
@@ -158,7 +163,10 @@ class Rankers:
             ):
                 patience = _SWITCH_SECONDS if self.last.version else _FIRST_SECONDS
                 loading = self._start(state.active_version, patience)
-        loading.thread.join(max(0, loading.patience_ends - time.monotonic()))
+        while loading.thread.is_alive() and time.monotonic() < loading.patience_ends:
+            if self._is_open and is_compiling(loading.thread.ident):
+                break
+            loading.thread.join(_GLANCE_SECONDS)
         return self._loaded.get(state.active_version) or self.last
 
     def _start(self, version: int, patience: float) -> _Loading:

@@ -10,7 +10,7 @@ from likewise.core.training.stages import Outputs, StageRun, balanced_ranges, st
 
 INDEX_ARRAYS = ("starts", "raters", "sizes", "present")
 _ENTRIES_PER_SHARD = 1_000_000
-FREE_READS, READS_PER_ENTRY = 1e9, 250
+FREE_READS, READS_PER_ENTRY = 1e9, 350
 """The comparisons read at most so many raters in all, or for each entry if that is more. So their cost is linear."""
 
 

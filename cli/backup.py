@@ -8,7 +8,7 @@ from likewise.cli.progress import ProgressBar
 from likewise.core.errors import InputError
 from likewise.core.settings import load_settings
 from likewise.core.storage.backup import Copied, back_up
-from likewise.core.storage.database import Database, database_url
+from likewise.core.storage.database import Database, database_url, is_missing
 from likewise.core.storage.model_store import ModelStore
 
 
@@ -18,9 +18,7 @@ def command(folder: Path) -> None:
     """Copy one moment of the database, and the model versions, into a new folder. The service may be running."""
     settings = load_settings()
     url = database_url(settings)
-    if (
-        url.drivername == "sqlite" and not Path(url.database or "").exists()
-    ):  # an empty backup would pass for a good one
+    if is_missing(url):  # an empty backup would pass for a good one
         raise InputError(f"there is no database at {url.database}; set LIKEWISE_HOME or LIKEWISE_DATABASE_URL")
     with Database.open(settings) as database, ProgressBar() as bar:
         copied = back_up(database, ModelStore.of(settings), folder, bar.show)

@@ -5,7 +5,6 @@ import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import click
 from redis import RedisError
@@ -14,7 +13,7 @@ from likewise.cli.home import KEY_FILE, running_up
 from likewise.core.errors import LikewiseError
 from likewise.core.settings import Settings, load_settings
 from likewise.core.storage.census import SAMPLE, take_census
-from likewise.core.storage.database import Database, database_url
+from likewise.core.storage.database import Database, database_url, is_missing
 from likewise.core.storage.model_store import ModelStore
 from likewise.core.storage.state import current_state
 from likewise.core.storage.trainings import CANCELLED, FAILED, REJECTED, Trainings
@@ -68,7 +67,7 @@ def findings() -> Iterator[Finding]:
     yield from _redis_and_workers(settings, store)
     yield from _store(store, settings)
     shown = url.set(query={}).render_as_string()
-    if url.drivername == "sqlite" and not Path(url.database or "").exists():
+    if is_missing(url):
         fix = "`likewise import FILE` makes it; if your data is elsewhere, set LIKEWISE_HOME"
         yield Finding(WARNING, "database", f"there is none yet at {url.database}", fix)
         return

@@ -35,6 +35,11 @@ def database_url(settings: "Settings") -> URL:
     return parse_url(settings.database_url.get_secret_value())
 
 
+def is_missing(url: URL) -> bool:
+    """Whether opening it would make a new SQLite file."""
+    return url.drivername == "sqlite" and not Path(url.database or "").exists()
+
+
 def parse_url(text: str) -> URL:
     with suppress(exc.ArgumentError, ValueError):
         url = make_url(text)

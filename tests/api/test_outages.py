@@ -3,10 +3,14 @@
 import os
 import shutil
 import signal
+import threading
 from contextlib import contextmanager, suppress
 
+import numba
 import psycopg
 
+from likewise.core.ranking.ranker import Ranker
+from likewise.core.serving import rankers
 from likewise.core.storage import database as database_module
 from likewise.core.storage.versions import make_live
 from tests.support.service_site import Site
@@ -101,4 +105,27 @@ def test_a_version_that_cannot_be_loaded_leaves_the_old_one_serving(shop_home, t
         assert site.get(U1)["version"] == "1"
         assert "likewise_live_version_failed 1" in site.request("GET", "/metrics").text
         shutil.move(tmp_path / "aside", folder)
+        wait_until(lambda: site.get(U1)["version"] == "2")
+
+
+def test_no_request_waits_for_a_kernel_to_compile(shop_home, monkeypatch):
+    compiled = threading.Event()
+
+    def slow_to_compile():
+        """Never called: numba calls its overload while it compiles."""
+
+    @numba.extending.overload(slow_to_compile)
+    def wait():
+        compiled.wait(120)
+        return lambda: None
+
+    with Site(shop_home, models="ials") as site:
+        site.train()
+        site.ok("POST", "/v1/versions/1/activate")
+    with Site(shop_home, models="ials") as site:
+        monkeypatch.setattr(rankers, "_SWITCH_SECONDS", 600)
+        monkeypatch.setattr(Ranker, "warm", lambda _: numba.njit(lambda: slow_to_compile())())
+        site.ok("POST", "/v1/versions/2/activate")
+        assert site.get(U1)["version"] == "1"
+        compiled.set()
         wait_until(lambda: site.get(U1)["version"] == "2")

@@ -113,7 +113,7 @@ def _with(model: Model[Any], **arrays: Array) -> Model[Any]:
 def _neighbors(case: _Case) -> list[str]:
     """The exact search is made for the items of the sample's histories, and its time is scaled up to all."""
     model, executor = case.training.model("kl-als"), case.executor
-    unit, shares, params = model.parts["ials"].unit, model.arrays["shares"], model.params
+    unit, shares, params = model.parts["ials"].directions.unit(), model.arrays["shares"], model.params
     audience, start = np.bincount(case.training.histories.column, minlength=len(unit)), perf_counter()
     found = item_pairs.by_cells(executor, "", unit, kl_als.mix_of(shares, params), audience, 0)
     seconds, asked = perf_counter() - start, np.unique(case.histories.column)

@@ -10,6 +10,9 @@ from likewise.core.kernels.compile import inner, kernel
 Number = Any
 """One of NumPy's scalars."""
 CLASSES = 3
+_BLOCK, _LOOKS_PER_READ = 128, 16
+# In SIMD a quotient may round another way.
+_NEARLY = np.float32(0.999)
 
 
 class Index(NamedTuple):
@@ -60,6 +63,26 @@ def _insert(best: Ints, merit: Array, size: int, user: Number, value: Number) ->
 
 
 @inner
+def _relative(shared: Number, size: Number) -> np.float32:
+    return np.float32(shared) * np.float32(shared) / np.float32(size + np.int32(1))
+
+
+@inner
+def _contends(overlap: Ints, sizes: Ints, largest: int, bar: np.float32) -> bool:
+    """Whether any of these users may reach either bar. If none does, their overlaps are cleared."""
+    most, closest = np.int32(0), np.int32(0)
+    for at in range(len(overlap)):
+        most = max(most, overlap[at])
+    for at in range(len(overlap) if bar < np.inf else 0):
+        closest |= np.int32(_relative(overlap[at], sizes[at]) >= bar * _NEARLY)
+    if most >= largest or closest:
+        return True
+    for at in range(len(overlap)):
+        overlap[at] = 0
+    return False
+
+
+@inner
 def first_level(
     columns: Ints, groups: Array, group: int, member: int, index: Index, ties: int, width: int, overlap: Ints, met: Ints
 ) -> Ints:
@@ -73,7 +96,7 @@ def first_level(
         if groups[at] == group:
             work += index.indptr[base + columns[at] + 1] - index.indptr[base + columns[at]]
     # With much to count it is cheaper to look at every user afterwards than to note whom we met.
-    dense, n_met = 2 * work > n_users, 0
+    dense, n_met = _LOOKS_PER_READ * work > n_users, 0
     for at in range(len(columns)):
         if groups[at] == group:
             users = index.user[index.indptr[base + columns[at]] : index.indptr[base + columns[at] + 1]]
@@ -90,19 +113,22 @@ def first_level(
     tied, tied_merit, n_tied, largest = np.empty(ties, np.int32), np.empty(ties, np.float32), 0, 1
     close, close_merit, n_close = np.empty(width, np.int32), np.empty(width, np.float32), 0
     bar, sizes = np.float32(1e-9 if width else np.inf), index.sizes[group]
-    for place in range(n_users if dense else n_met):
-        user = np.uint32(place if dense else met[place])
-        shared = overlap[user]
-        overlap[user] = 0
-        relative = np.float32(shared) * np.float32(shared) / np.float32(sizes[user] + 1)
-        if (shared >= largest or relative >= bar) and index.present[user]:
-            if shared > largest:
-                largest, n_tied = shared, 0
-            if shared == largest:
-                n_tied = _insert(tied, tied_merit, n_tied, user, np.float32(-sizes[user]))
-            if relative >= bar:
-                n_close = _insert(close, close_merit, n_close, user, relative)
-                bar = close_merit[width - 1] if n_close == width else bar
+    for first in range(0, n_users if dense else n_met, _BLOCK):
+        stop = min(first + _BLOCK, n_users if dense else n_met)
+        if dense and not _contends(overlap[first:stop], sizes[first:stop], largest, bar):
+            continue
+        for place in range(first, stop):
+            user = np.uint32(place if dense else met[place])
+            shared = overlap[user]
+            overlap[user] = 0
+            if (shared >= largest or (width and _relative(shared, sizes[user]) >= bar)) and index.present[user]:
+                if shared > largest:
+                    largest, n_tied = shared, 0
+                if shared == largest:
+                    n_tied = _insert(tied, tied_merit, n_tied, user, np.float32(-sizes[user]))
+                if _relative(shared, sizes[user]) >= bar:
+                    n_close = _insert(close, close_merit, n_close, user, _relative(shared, sizes[user]))
+                    bar = close_merit[width - 1] if n_close == width else bar
     found = np.empty(n_tied + n_close, np.int32)
     for place in range(len(found)):
         found[place] = tied[place] if place < n_tied else close[place - n_tied]

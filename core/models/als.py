@@ -22,9 +22,9 @@ from likewise.core.kernels.vectors import padded
 from likewise.core.models import ials
 from likewise.core.models.alternating import (
     AlternatingParams,
+    Directions,
     Side,
     both_sides,
-    cosines,
     random_factors,
     start_warm,
     unit_rows,
@@ -112,14 +112,14 @@ class Als(Model[AlsParams]):
         if not self.arrays:
             raise self.cannot("find similar items, as it was trained on no ratings")
         # The factors of an item with few ratings are short, and point anywhere.
-        lengths = np.linalg.norm(self.arrays["items"][:-1, : self.params.factors], axis=1)
+        lengths = self.directions.lengths
         trust = lengths / (lengths + lengths.mean() + 1e-9)
-        similar: Floats = cosines(self.unit, column) * np.maximum(trust, 1e-9)
+        similar: Floats = self.directions.similar(column) * np.maximum(trust, 1e-9)
         return similar
 
     @cached_property
-    def unit(self) -> Floats:
-        return unit_rows(self.arrays["items"][:-1, : self.params.factors])
+    def directions(self) -> Directions:
+        return Directions(self.arrays["items"][:-1, : self.params.factors])
 
     @cached_property
     def _mean_item(self) -> Floats:

@@ -107,11 +107,26 @@ def start_warm(training: Training, name: str, params: AlternatingParams, items: 
 
 
 def unit_rows(factors: Floats) -> Floats:
-    lengths = np.linalg.norm(factors, axis=1, keepdims=True)
-    return (factors / np.where(lengths > 1e-12, lengths, np.inf)).astype(np.float32, copy=False)
+    return Directions(factors).unit()
 
 
-def cosines(unit: Floats, column: int) -> Floats:
-    found: Floats = unit @ unit[column]
-    found[found == 0] = NO_SCORE
-    return found
+class Directions:
+    """Cosines without a second copy of the factors, which processes could not share."""
+
+    def __init__(self, factors: Floats) -> None:
+        self._factors = factors
+        self.lengths: Floats = np.sqrt(np.einsum("if,if->i", factors, factors))
+        self._divisors = np.where(self.lengths > 1e-12, self.lengths, np.float32(np.inf))
+
+    def unit(self) -> Floats:
+        unit: Floats = self._factors / self._divisors[:, None]
+        return unit
+
+    def cosines(self, column: int) -> Floats:
+        found: Floats = self._factors @ (self._factors[column] / self._divisors[column]) / self._divisors
+        return found
+
+    def similar(self, column: int) -> Floats:
+        found = self.cosines(column)
+        found[found == 0] = NO_SCORE
+        return found

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from likewise.core.arrays import Array, Floats, Ints
-from likewise.core.models.alternating import unit_rows
+from likewise.core.models.alternating import Directions
 from likewise.core.models.cells import SAMPLE, Cells, enough_reach
 from likewise.core.models.neighbors import strongest
 from likewise.core.training.executor import Executor
@@ -25,8 +25,8 @@ def search_arrays(items: Floats, users: Floats, seed: int, executor: Executor) -
     users = users[np.random.default_rng(seed).permutation(np.flatnonzero(users.any(axis=1)))[:SAMPLE]]
     if not len(users):
         return {}
-    cells = Cells.of(unit_rows(items), seed, executor)
-    by_length = np.argsort(-np.einsum("if,if->i", items, items), kind="stable")
+    directions = Directions(items)
+    cells, by_length = Cells.of(directions.unit(), seed, executor), np.argsort(-directions.lengths, kind="stable")
     exact = np.concatenate(
         executor.each(
             lambda at: strongest(users[at : at + _USERS_AT_ONCE] @ items.T, DEPTH)[0],

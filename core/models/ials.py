@@ -13,12 +13,11 @@ from likewise.core.kernels.sparse import counts_of
 from likewise.core.models import factor_search
 from likewise.core.models.alternating import (
     AlternatingParams,
+    Directions,
     Side,
     both_sides,
-    cosines,
     random_factors,
     start_warm,
-    unit_rows,
 )
 from likewise.core.models.base import Fitted, Shortlist
 from likewise.core.models.cells import EXACT_LIMIT, ExactLimit
@@ -71,11 +70,11 @@ class Ials(WeightedModel[IalsParams]):
         return float(user[0] ** 2 @ self.arrays["prior"][0])
 
     def similar(self, column: int) -> Floats:
-        return cosines(self.unit, column)
+        return self.directions.similar(column)
 
     @cached_property
-    def unit(self) -> Floats:
-        return unit_rows(self.arrays["items"])
+    def directions(self) -> Directions:
+        return Directions(self.arrays["items"])
 
 
 def starting_factors(matrix: Matrix, params: IalsParams, seed: int) -> Floats:

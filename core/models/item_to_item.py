@@ -63,7 +63,7 @@ class ItemToItem(WeightedModel[P]):
         shared = executor.summed(run)["sums"]
         if dense:
             return Fitted({"weight": cls.solve(shared, slice(None), params)})
-        groups = _related_groups(cast("Ials", training.model("ials")).unit, np.arange(n))
+        groups = _related_groups(cast("Ials", training.model("ials")).directions.unit(), np.arange(n))
         order, ends = np.concatenate(groups).astype(np.int32), np.cumsum([len(group) for group in groups]).tolist()
         solved = executor.run(
             StageRun(

@@ -51,7 +51,7 @@ class KlAls(WeightedModel[KlAlsParams]):
         shares = _shares(reduce(np.add, training.over_users(lambda span: _level_counts(span.rated(), levels))))
         source = "ials" if params.cosine == "als" and not len(rated.rating) else params.cosine
         if source in ("ials", "als"):
-            unit = cast("Ials | Als", training.model(source)).unit
+            unit = cast("Ials | Als", training.model(source)).directions.unit()
             found, parts = _neighbors_by_factors(training, unit, shares, params), [source]
         else:
             found, parts = _neighbors_by_ratings(training, shares, params), []
@@ -105,8 +105,7 @@ class KlAls(WeightedModel[KlAlsParams]):
 
     def _cosines(self, column: int) -> Floats:
         (factors,) = cast("list[Ials | Als]", list(self.parts.values()))
-        found: Floats = factors.unit @ factors.unit[column]
-        return found
+        return factors.directions.cosines(column)
 
 
 def _levels(rated: Histories) -> Doubles:

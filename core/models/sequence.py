@@ -59,22 +59,27 @@ class Sequence(ItemToItem[SequenceParams]):
 
 def _sequences(training: Training, params: SequenceParams) -> tuple[Matrix, Floats]:
     """The histories in order of time, and each event's `fading`."""
-    histories, seed = training.histories, training.plan.seed
-    if not params.dislike_weight:
-        histories = histories.where(~histories.disliked)
-    weights = params.weights(histories, params.dislike_weight).value
-    order, copies = time_order(histories, seed), 1
-    times = histories.time[order]
-    # Where times are equal, one order is as good as another, and several together have less noise.
-    if np.count_nonzero(times[1:] == times[:-1]) > _MANY_TIES * len(times) and 2 * len(times) <= _MAX_ENTRIES:
-        copies = min(_ORDERS, _MAX_ENTRIES // len(times))
-        order = np.concatenate([order, *(time_order(histories, seed + copy) for copy in range(1, copies))])
-        times = np.tile(times, copies)
-    indptr = offsets(np.tile(histories.sizes, copies))
-    rows = Matrix(indptr, histories.column[order], weights[order] / copies**0.5, histories.n_columns)
-    return rows, fading(times, params.span, params.pause)
+    is_whole = len(training.histories.spans()) == 1
+
+    def of_span(histories: Histories) -> tuple[Array, ...]:
+        if not params.dislike_weight:
+            histories = histories.where(~histories.disliked)
+        weights, seed = params.weights(histories, params.dislike_weight).value, training.plan.seed
+        first_row = int(histories.member[0]) if len(histories) else 0
+        order, copies = time_order(histories, seed, first_row), 1
+        times = histories.time[order]
+        # Where times are equal, one order is as good as another, and several together have less noise.
+        if is_whole and np.count_nonzero(times[1:] == times[:-1]) > _MANY_TIES * len(times):
+            copies = max(min(_ORDERS, _MAX_ENTRIES // len(times)), 1)
+            order = np.concatenate([order, *(time_order(histories, seed + copy) for copy in range(1, copies))])
+        fade = fading(np.tile(times, copies), params.span, params.pause)
+        return np.tile(histories.sizes, copies), histories.column[order], weights[order] / copies**0.5, fade
+
+    sizes, column, value, fade = map(np.concatenate, zip(*training.over_users(of_span), strict=True))
+    return Matrix(offsets(sizes), column, value, training.histories.n_columns), fade
 
 
-def time_order(histories: Histories, seed: int) -> Longs:
+def time_order(histories: Histories, seed: int, first_row: int = 0) -> Longs:
     """The entries' positions, row by row. A hash, and never the item's number, orders events of equal time."""
-    return in_time_order(histories.indptr, histories.time, pair_hashes(histories.row, histories.column, seed))
+    lots = pair_hashes(histories.row + np.int32(first_row), histories.column, seed)
+    return in_time_order(histories.indptr, histories.time, lots)

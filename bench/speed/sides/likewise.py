@@ -82,7 +82,7 @@ def neighbor_inputs(bench, factors):
         model = train_models(_log(bench, "all", RATING), Plan(("ials",), {"ials": {"factors": factors}}), executor)
     counts = np.zeros((bench.shape[1], 5), np.float32)
     np.add.at(counts, (bench.item, bench.rating.astype(np.int64) - 1), 1)
-    return {"unit": model.model().unit, "shares": counts / counts.sum(axis=1, keepdims=True)}
+    return {"unit": model.model().directions.unit(), "shares": counts / counts.sum(axis=1, keepdims=True)}
 
 
 def neighbors(bench, inputs, **settings):

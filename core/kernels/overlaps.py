@@ -10,7 +10,7 @@ from likewise.core.kernels.compile import inner, kernel
 Number = Any
 """One of NumPy's scalars."""
 CLASSES = 3
-_BLOCK, _LOOKS_PER_READ = 128, 16
+_BLOCK, _LOOKS_PER_READ = 1024, 16
 # In SIMD a quotient may round another way.
 _NEARLY = np.float32(0.999)
 

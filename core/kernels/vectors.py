@@ -1,8 +1,8 @@
 """A row of float32 as one SIMD value, for use inside kernels.
 
-numba vectorises loops, but keeps their operands in memory. A value whose width is part of its type stays in
-registers, and LLVM splits it into whatever registers the processor has. Kernels learn the width from a tuple
-that `width_of` makes, and are compiled once for each.
+numba vectorises loops, but keeps their operands in memory. A value whose width is part of its type stays in registers.
+It is a run of pieces of 16 lanes, as LLVM makes slow code of one vector whose width is no power of two. Kernels learn
+the width from a tuple that `width_of` makes, and are compiled once for each.
 
 numba's cache does not notice edits to this file: delete `__pycache__` after one.
 """
@@ -19,6 +19,7 @@ from numba.extending import intrinsic, models, overload, register_model
 LANES, RUN = 16, 64
 Width = tuple[int, ...]
 _FLAGS = ("reassoc", "contract", "nsz")
+_PIECE = ir.VectorType(ir.FloatType(), LANES)
 
 
 def padded(size: int) -> int:
@@ -30,14 +31,14 @@ def width_of(size: int) -> Width:
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, size: int) -> None:
-        self.size = size
-        super().__init__(f"Vector({size})")
+    def __init__(self, pieces: int) -> None:
+        self.pieces = pieces
+        super().__init__(f"Vector({pieces})")
 
 
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.size))
+        super().__init__(manager, vector, ir.ArrayType(_PIECE, vector.pieces))
 
 
 register_model(Vector)(_VectorModel)
@@ -63,23 +64,30 @@ def _splat(builder: Any, number: Any, size: int) -> Any:
     return _pick(builder, builder.insert_element(blank, number, ir.IntType(32)(0)), [0] * size)
 
 
+def _piece_pointers(context: Any, builder: Any, signature: Any, args: Any, count: int) -> list[Any]:
+    first = builder.bitcast(_row_pointer(context, builder, signature, args), _PIECE.as_pointer())
+    return [builder.gep(first, [ir.IntType(32)(at)]) for at in range(count)]
+
+
+def _pieces(builder: Any, vector: Any) -> list[Any]:
+    return [builder.extract_value(vector, at) for at in range(vector.type.count)]
+
+
 @_intrinsic
 def load(_: Any, matrix: Any, row: Any, width: Any) -> Any:
-    vector = Vector(len(width) * LANES)
-
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = context.get_value_type(vector)
-        pointer = builder.bitcast(_row_pointer(context, builder, signature, args), kind.as_pointer())
-        return builder.load(pointer, align=4)
+        pointers = _piece_pointers(context, builder, signature, args, len(width))
+        return cgutils.pack_array(builder, [builder.load(pointer, align=4) for pointer in pointers])
 
-    return (vector(matrix, row, width), generate) if _is_matrix(matrix) else None
+    return (Vector(len(width))(matrix, row, width), generate) if _is_matrix(matrix) else None
 
 
 @_intrinsic
 def store(_: Any, matrix: Any, row: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = builder.bitcast(_row_pointer(context, builder, signature, args), args[2].type.as_pointer())
-        builder.store(args[2], pointer, align=4)
+        pointers = _piece_pointers(context, builder, signature, args, vector.pieces)
+        for piece, pointer in zip(_pieces(builder, args[2]), pointers, strict=True):
+            builder.store(piece, pointer, align=4)
 
     return (types.void(matrix, row, vector), generate) if _is_matrix(matrix) else None
 
@@ -90,9 +98,8 @@ def prefetch(_: Any, matrix: Any, row: Any, width: Any) -> Any:
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        start = _row_pointer(context, builder, signature, args)
-        for line in range(len(width)):
-            pointer = builder.bitcast(builder.gep(start, [word(line * LANES)]), cgutils.voidptr_t)
+        for line in _piece_pointers(context, builder, signature, args, len(width)):
+            pointer = builder.bitcast(line, cgutils.voidptr_t)
             builder.call(fetch, [pointer, word(0), word(3), word(1)])  # read, keep close, data
 
     return types.void(matrix, row, width), generate
@@ -103,9 +110,9 @@ def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums = _pick(builder, args[0], list(range(LANES)))
-        for start in range(LANES, vector.size, LANES):
-            sums = builder.fadd(sums, _pick(builder, args[0], list(range(start, start + LANES))), flags=_FLAGS)
+        sums, *others = _pieces(builder, args[0])
+        for piece in others:
+            sums = builder.fadd(sums, piece, flags=_FLAGS)
         while half := sums.type.count // 2:
             low, high = _pick(builder, sums, list(range(half))), _pick(builder, sums, list(range(half, 2 * half)))
             sums = builder.fadd(low, high, flags=_FLAGS)
@@ -141,9 +148,12 @@ def bit_count(_: Any, bits: Any) -> Any:
 @_intrinsic
 def larger(_: Any, left: Any, right: Any) -> Any:
     """Lane by lane. A NaN on the left gives way."""
-    return left(left, right), lambda context, builder, signature, args: builder.select(
-        builder.fcmp_ordered(">", *args), *args
-    )
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(*(_pieces(builder, vector) for vector in args), strict=True)
+        return cgutils.pack_array(builder, [builder.select(builder.fcmp_ordered(">", *pair), *pair) for pair in pairs])
+
+    return left(left, right), generate
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:
@@ -152,10 +162,12 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
     @_intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            other = args[1]
-            if not isinstance(right, Vector):
-                other = _splat(builder, context.cast(builder, other, right, types.float32), left.size)
-            return getattr(builder, instruction)(args[0], other, flags=_FLAGS)
+            if isinstance(right, Vector):
+                others = _pieces(builder, args[1])
+            else:
+                others = [_splat(builder, context.cast(builder, args[1], right, types.float32), LANES)] * left.pieces
+            pairs = zip(_pieces(builder, args[0]), others, strict=True)
+            return cgutils.pack_array(builder, [getattr(builder, instruction)(*pair, flags=_FLAGS) for pair in pairs])
 
         return left(left, right), generate
 

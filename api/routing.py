@@ -102,10 +102,13 @@ def register(app: Flask, routes: list[Route], service: Service, access: Access, 
         rule = PATH_PARAMETER.sub(r"<text:\1>", route.path)
         app.add_url_rule(rule, route.handler.__name__, methods=[route.method], provide_automatic_options=False)
     match, rest_of_app = app.url_map.bind("").match, app.wsgi_app
+    fixed = [(route.path, route.method) for route in routes if not PATH_PARAMETER.search(route.path)]
+    without_parameters = {asked: match(*asked) for asked in fixed}
 
     def dispatch(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         try:
-            endpoint, path = match(get_path_info(environ), environ["REQUEST_METHOD"])
+            asked = get_path_info(environ), environ["REQUEST_METHOD"]
+            endpoint, path = without_parameters.get(asked) or match(*asked)
         except HTTPException:
             return rest_of_app(environ, start_response)
         if endpoint not in views:

@@ -72,7 +72,7 @@ class EventLog:
     def pair_order(self) -> Longs:
         """Positions sorted by user, then item, then arrival. Items may be -1."""
         if self.n_users == 1:
-            return np.argsort(self.item, kind="stable")
+            return self.item.argsort(kind="stable")
         item, order, cuts = self.item + 1, np.arange(len(self)), [0, len(self)]
         if len(self) > 2 * _SORTED_AT_ONCE:
             if (self.user[1:] < self.user[:-1]).any():

@@ -63,12 +63,12 @@ def _cases(setup: Setup, count: int) -> Iterator[tuple[str, str, list[Request]]]
     users = {"short": by_size[:tenth], "long": by_size[-tenth:]}
     items = np.unique(data["item"][~data["held"]])
 
-    def case(route: str, name: str = "", query: str = "", body=None, among=by_size[tenth:-tenth]):
+    def case(route: str, name: str = "", query: str = "", body=None, among=by_size[tenth:-tenth], number=1):
         """{user}, {item} and {n} stand for a different one in each request, in the body too."""
         method, path = route.split()
         requests = []
         for n, user, item in zip(range(count), cycle(among.tolist()), cycle(items.tolist())):
-            values = {"user": user, "item": item, "n": n, "id": 1}
+            values = {"user": user, "item": item, "n": n, "id": number}
             text = json.dumps([path + query, body])
             requests.append((method, *json.loads(re.sub(r"\{(\w+)\}", lambda m, v=values: str(v[m[1]]), text))))
         return route, name, requests
@@ -108,6 +108,7 @@ def _cases(setup: Setup, count: int) -> Iterator[tuple[str, str, list[Request]]]
     yield case("POST /v1/items", "one item", body=[{"item": "new{n}", "title": "New"}])
     yield case("PATCH /v1/items", "one item", body=[{"item": "new{n}", "hidden": True}])
     yield case("POST /v1/trainings", "with no trainer running")
+    yield case("DELETE /v1/trainings/{id}", "again and again", number=2)
     yield case("DELETE /v1/items/{item}")
     yield case("DELETE /v1/events", query="?user={user}", among=users["short"])
     yield case("DELETE /v1/users/{user}")

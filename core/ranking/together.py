@@ -32,8 +32,7 @@ def bought_together(log: EventLog, basket: Ints | None, subject: Ints, audience:
     close &= (log.user == log.user[anchor]) & ((baskets < 0) | (baskets[anchor] < 0))
     occasion = np.where(shares_basket, in_basket, -1 - anchor)
     met = (shares_basket | close) & ~is_subject
-    pairs = np.sort((log.item[met].astype(np.int64) << 32) + np.unique(occasion[met], return_inverse=True)[1])
-    items, times = np.unique(pairs[np.diff(pairs, prepend=-1) > 0] >> 32, return_counts=True)
+    items, times = np.unique(np.unique(np.stack([log.item[met], occasion[met]]), axis=1)[0], return_counts=True)
     score = times / np.sqrt(np.maximum(audience[items], times) + _SHRINKAGE)
     best = np.argsort(-score, kind="stable")[:_MAX_ITEMS]
     return Sorted(items[best].astype(np.int32), score[best].astype(np.float32))

@@ -116,7 +116,7 @@ class Directions:
     def __init__(self, factors: Floats) -> None:
         self._factors = factors
         self.lengths: Floats = np.sqrt(np.einsum("if,if->i", factors, factors))
-        self._divisors = np.where(self.lengths > 1e-12, self.lengths, np.float32(np.inf))
+        self._divisors: Floats = np.where(self.lengths > 1e-12, self.lengths, np.float32(np.inf))
 
     def unit(self) -> Floats:
         unit: Floats = self._factors / self._divisors[:, None]

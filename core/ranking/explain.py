@@ -22,6 +22,7 @@ from likewise.core.ranking.sieve import Sieve, seen_items
 MAX_REASONS = 5
 # Scoring again costs a row of scores for each item of the history, so a long one is cut to its latest.
 _SCORE_BUDGET, _MIN_TRIALS, _MAX_TRIALS, _TRIALS_PER_BLOCK = 20_000_000, 32, 1000, 32
+_ROUNDING = 1e-5
 
 Status = Literal[
     "listed", "ranked", "displaced", "seen", "filtered", "hidden", "unavailable", "out_of_date", "deleted", "unknown"
@@ -170,7 +171,9 @@ def _without_each(model: Model[Any], row: Histories, full: Floats, column: int) 
         keep[copies.indptr[:-1] + left_out] = False
         scores.append(model.score(copies.where(keep))[:, column])
     without = np.concatenate(scores).astype(np.float64)
-    return row.column[trials], full[column] - np.where(without > NO_SCORE, without, floor)
+    falls = full[column] - np.where(without > NO_SCORE, without, floor)
+    # A row scored alone rounds differently from one among many, and that difference is no reason.
+    return row.column[trials], np.where(np.abs(falls) > _ROUNDING * abs(full[column]), falls, 0)
 
 
 def _reason(ranker: Ranker, events: EventLog, contribution: float) -> Reason:

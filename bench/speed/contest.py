@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from math import isnan
 from statistics import median
 from time import perf_counter
 from typing import Any
@@ -118,6 +119,8 @@ def fastest_to_reach(
             if too_few >= _MAX_ITERATIONS or (best and trial.seconds * (1 + 1 / too_few) >= best.seconds):
                 break
             trial = fit(**variant, iterations=min(too_few * 3 // 2 + 1, _MAX_ITERATIONS))
+        if isnan(trial.quality):  # a solver that diverged has reached nothing
+            continue
         if trial.quality > target:
             closest = trial if not closest or trial.quality < closest.quality else closest
             continue

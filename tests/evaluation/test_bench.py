@@ -56,6 +56,13 @@ def test_the_search_finds_the_cheapest_way_to_the_goal():
     assert fastest_to_reach(fit, variants, 0, 4, None).settings == {"steps": 3, "iterations": 24}
 
 
+def test_a_solver_that_diverges_is_never_the_fastest():
+    def fit(steps, iterations):
+        return Trial(steps * iterations, 0, float("nan") if steps == 1 else 1 / iterations, locals())
+
+    assert fastest_to_reach(fit, [{"steps": 1}, {"steps": 2}], 1 / 4, 4, None).settings == {"steps": 2, "iterations": 4}
+
+
 @pytest.mark.parametrize(
     ("seconds", "error", "outcome"), [(1, 1, "holds"), (2, 1, "missed"), (1, 1.1, "lower quality")]
 )

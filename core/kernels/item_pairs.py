@@ -4,6 +4,7 @@ import numpy as np
 
 from likewise.core.arrays import Floats, Ints, Longs
 from likewise.core.kernels.compile import inner, kernel
+from likewise.core.kernels.ordering import insert_ranked
 from likewise.core.kernels.top import best_places, columns_reaching, floor_of, key_of, new_lanes, reached_by
 from likewise.core.kernels.vectors import RUN, Width, load, total
 
@@ -131,8 +132,4 @@ def better_mixed(
         mix_similarities(values[:size], inverse_kl, cosine_weight)
         for at in range(size):
             if values[at] > best[last] and offset + near[at] != first + row:
-                place = last
-                while place and best[place - 1] < values[at]:
-                    columns[place], best[place] = columns[place - 1], best[place - 1]
-                    place -= 1
-                columns[place], best[place] = offset + near[at], values[at]
+                insert_ranked(columns, best, len(best), offset + near[at], values[at])

@@ -1,8 +1,10 @@
 """Sorting inside kernels. numba's own sorts take seconds to compile, once for each type of array."""
 
+from typing import Any
+
 import numpy as np
 
-from likewise.core.arrays import Doubles, Longs
+from likewise.core.arrays import Array, Doubles, Ints, Longs
 from likewise.core.kernels.compile import inner, kernel
 
 _SHORT_RUN = 12
@@ -42,6 +44,19 @@ def ascending(key: Doubles) -> Longs:
         order[at] = at
     sort_by(key, order)
     return order
+
+
+@inner
+def insert_ranked(best: Ints, merit: Array, size: int, entry: Any, value: Any) -> int:
+    """Into a short list sorted by falling merit, then rising entry. Returns its new size."""
+    place = size
+    while place > 0 and (value > merit[place - 1] or (value == merit[place - 1] and entry < best[place - 1])):
+        if place < len(best):
+            best[place], merit[place] = best[place - 1], merit[place - 1]
+        place -= 1
+    if place < len(best):
+        best[place], merit[place] = entry, value
+    return min(size + 1, len(best))
 
 
 @kernel

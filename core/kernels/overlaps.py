@@ -6,6 +6,7 @@ import numpy as np
 
 from likewise.core.arrays import Array, Bools, Ints, Longs
 from likewise.core.kernels.compile import inner, kernel
+from likewise.core.kernels.ordering import insert_ranked
 
 Number = Any
 """One of NumPy's scalars."""
@@ -47,19 +48,6 @@ def fill_lists(indptr: Longs, column: Ints, group: Array, by_priority: Longs, st
                 users[free[key]] = user
                 free[key] += 1
     return users
-
-
-@inner
-def _insert(best: Ints, merit: Array, size: int, user: Number, value: Number) -> int:
-    """Into a short list sorted by falling merit, then rising user. Returns its new size."""
-    place = size
-    while place > 0 and (value > merit[place - 1] or (value == merit[place - 1] and user < best[place - 1])):
-        if place < len(best):
-            best[place], merit[place] = best[place - 1], merit[place - 1]
-        place -= 1
-    if place < len(best):
-        best[place], merit[place] = user, value
-    return min(size + 1, len(best))
 
 
 @inner
@@ -125,9 +113,9 @@ def first_level(
                 if shared > largest:
                     largest, n_tied = shared, 0
                 if shared == largest:
-                    n_tied = _insert(tied, tied_merit, n_tied, user, np.float32(-sizes[user]))
+                    n_tied = insert_ranked(tied, tied_merit, n_tied, user, np.float32(-sizes[user]))
                 if _relative(shared, sizes[user]) >= bar:
-                    n_close = _insert(close, close_merit, n_close, user, _relative(shared, sizes[user]))
+                    n_close = insert_ranked(close, close_merit, n_close, user, _relative(shared, sizes[user]))
                     bar = close_merit[width - 1] if n_close == width else bar
     found = np.empty(n_tied + n_close, np.int32)
     for place in range(len(found)):
